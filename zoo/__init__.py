@@ -1,0 +1,35 @@
+"""Recurrent networks for Keras. Public names load on first use, so importing is instant."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from zoo.series.tables import read_table as read_table
+
+_HOMES = {
+    "read_table": "zoo.series.tables",
+    "windows": "zoo.series.windows",
+    "convert": "zoo.layers.conversion",
+    "list_models": "zoo.models",
+    "strategy": "zoo.training.strategies",
+    "fit": "zoo.training.fitting",
+    "Stream": "zoo.serving.stream",
+    "export": "zoo.serving.export",
+    "Forecaster": "zoo.tasks.forecaster",
+    "backtest": "zoo.tasks.backtesting",
+    "load": "zoo.tasks.loading",
+}
+_PACKAGES = ("datasets", "layers", "models")
+__all__ = [*_HOMES, *_PACKAGES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return importlib.import_module(f"zoo.{name}")
+    if name in _HOMES:
+        return getattr(importlib.import_module(_HOMES[name]), name)
+    raise AttributeError(f"module 'zoo' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

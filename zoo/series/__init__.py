@@ -1,0 +1,1 @@
+"""Tables, calendars, windows and scores. Nothing here imports TensorFlow."""
