@@ -1,0 +1,113 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from zoo.series.calendar import Calendar
+
+
+def dates(*texts):
+    return pd.to_datetime(list(texts), format="ISO8601")
+
+
+def following(times, count):
+    calendar = Calendar.infer(times)
+    return calendar.times(calendar.positions(times).max() + 1 + np.arange(count))
+
+
+@pytest.mark.parametrize(
+    ("past", "future", "name"),
+    [
+        ("2023-11-30 2023-12-31 2024-01-31", "2024-02-29 2024-03-31", "monthly"),
+        ("2023-11-30 2023-12-30 2024-01-30", "2024-02-29 2024-03-30", "monthly"),
+        ("2023-06-30 2023-09-30", "2023-12-31 2024-03-31", "quarterly"),
+        ("1749-01-15 1749-02-15 1749-04-15", "1749-05-15 1749-06-15", "monthly"),
+        ("2021-01-01 2022-01-01 2023-01-01", "2024-01-01 2025-01-01", "yearly"),
+        ("2024-03-29 2024-04-30 2024-05-31", "2024-06-28 2024-07-31", "monthly"),
+        ("2024-05-01 2024-06-03 2024-07-01", "2024-08-01 2024-09-02", "monthly"),
+        ("2023-02-01 2023-03-01 2023-03-29", "2023-04-26 2023-05-24", "every 4 weeks"),
+        ("2024-12-15 2024-12-22", "2024-12-29 2025-01-05", "weekly"),
+    ],
+)
+def test_future_dates_follow_the_rule(past, future, name):
+    times = dates(*past.split())
+    assert list(following(times, 2)) == list(dates(*future.split()))
+    assert Calendar.infer(times).name == name
+
+
+FREQUENCIES = ["250ms", "15min", "h", "6h", "D", "3D", "B", "W-WED", "MS", "ME", "BMS", "BME"]
+
+
+@pytest.mark.parametrize("zone", [None, "America/New_York"])
+@pytest.mark.parametrize("freq", [*FREQUENCIES, "QS-FEB", "QE", "BQE", "YS", "YE-JUN"])
+def test_agrees_with_pandas_on_shuffled_stamps_with_gaps(freq, zone):
+    rng = np.random.default_rng(0)
+    for _ in range(3):
+        start = pd.Timestamp("1960-01-01") + pd.Timedelta(days=int(rng.integers(20_000)))
+        full = pd.date_range(start, periods=90, freq=freq, tz=zone, unit="ns")
+        kept = rng.permutation(60)[:54]
+        saved = json.dumps(Calendar.infer(full[kept]).to_dict())
+        calendar = Calendar.from_dict(json.loads(saved))
+        first = calendar.positions(full[:1])[0]
+        assert (calendar.positions(full[kept]) - first == kept).all()
+        pd.testing.assert_index_equal(calendar.times(first + np.arange(90)), full[np.arange(90)])
+
+
+def test_trading_days_skip_weekends_and_keep_holidays_as_gaps():
+    days = pd.bdate_range("2024-07-01", "2024-07-19").drop("2024-07-04")
+    calendar = Calendar.infer(days)
+    assert (calendar.name, calendar.seasons) == ("weekdays", (5,))
+    assert np.diff(calendar.positions(days))[:4].tolist() == [1, 1, 2, 1]
+    assert list(following(days, 2)) == list(dates("2024-07-22", "2024-07-23"))
+    with pytest.raises(ValueError, match="2024-07-06"):
+        calendar.positions(dates("2024-07-06"))
+
+
+def test_shut_on_sunday_but_one_absent_day_is_only_a_gap():
+    days = pd.date_range("2024-07-01", "2024-07-27")
+    assert Calendar.infer(days[days.day_of_week < 6]).name == "daily except Sunday"
+    assert Calendar.infer(days[:10].delete(6)).name == "daily"
+
+
+def test_month_end_moved_by_a_holiday():
+    ends = dates("2024-01-31", "2024-02-29", "2024-03-28", "2024-04-30", "2024-05-31", "2024-06-28")
+    assert list(following(ends, 2)) == list(dates("2024-07-31", "2024-08-30"))
+
+
+@pytest.mark.parametrize("freq", ["h", "D"])
+def test_both_clock_changes(freq):
+    times = pd.date_range("2024-03-01", "2024-11-15", freq=freq, tz="Europe/Berlin")
+    calendar = Calendar.infer(times[:10])
+    positions = calendar.positions(times.tz_convert("UTC"))
+    assert (np.diff(positions) == 1).all()
+    assert calendar.times(positions).equals(times)
+
+
+def test_periods_and_whole_numbers():
+    quarters = pd.period_range("2023Q3", periods=3, freq="Q")
+    assert following(quarters, 1)[0] == pd.Period("2024Q2")
+    assert following([1993, 1998, 2008], 2).tolist() == [2013, 2018]
+    assert following(np.array([126, 127], np.int8), 1).tolist() == [128]
+
+
+def test_features():
+    calendar = Calendar.infer(pd.date_range("2022-01-01", periods=3, freq="h", tz="Asia/Tokyo"))
+    saturday = dates("2022-01-01 06:00").tz_localize("Asia/Tokyo")
+    features = calendar.features(calendar.positions(saturday))
+    assert features.dtype == np.float32
+    np.testing.assert_allclose(features, [[1, 0, -0.97493, -0.22252, 0, 1, 1]], atol=1e-5)
+    assert calendar.seasons == (24, 168)
+    assert Calendar.infer([1, 2]).features([3]).shape == (1, 0)
+
+
+def test_a_stamp_off_the_grid_is_named():
+    hours = pd.date_range("2024-01-01", periods=20, freq="h")
+    with pytest.raises(ValueError, match="2024-01-01 10:30"):
+        Calendar.infer(hours.append(dates("2024-01-01 10:30")))
+
+
+def test_irregular_stamps():
+    seconds = np.random.default_rng(0).integers(10**6, size=50)
+    with pytest.raises(ValueError, match=r"irregular.*Resample"):
+        Calendar.infer(pd.to_datetime(seconds, unit="s"))

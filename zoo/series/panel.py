@@ -1,0 +1,430 @@
+"""Regular series laid end to end in arrays, built from the rows of a table."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from pandas.api.types import infer_dtype, is_numeric_dtype
+
+from zoo.series.calendar import DAY, Calendar, stamp_text
+from zoo.series.columns import Columns, as_frame, looks_numeric, match_names
+from zoo.series.tables import parse_dates
+
+MAX_CATEGORIES = 32
+MAX_CELLS = 250_000_000  # steps on the grid times encoded columns: 2 GB of float64
+
+
+@dataclass(frozen=True)
+class Schema:
+    """All that is needed to read new data the way the fitted data was read."""
+
+    columns: Columns
+    calendar: Calendar
+    absent: str = "missing"
+    categories: dict[str, list[str]] = field(default_factory=dict)
+
+    def names(self, kind: str) -> list[str]:
+        """The encoded columns of "past", "future", "static" or "target", such as "wind=NW"."""
+        names = []
+        for name in getattr(self.columns, kind):
+            labels = self.categories.get(name)
+            names += [name] if labels is None else [f"{name}={label}" for label in labels]
+        return names
+
+    def to_dict(self) -> dict[str, Any]:
+        columns = {k: list(v) if k != "time" else v for k, v in asdict(self.columns).items()}
+        return asdict(self) | {"columns": columns, "calendar": self.calendar.to_dict()}
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> Self:
+        parts = {k: tuple(v) for k, v in fields["columns"].items() if k != "time"}
+        columns = Columns(time=fields["columns"]["time"], **parts)
+        calendar = Calendar.from_dict(fields["calendar"])
+        return cls(columns, calendar, fields["absent"], fields["categories"])
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Series on one calendar, with NaN for every missing value.
+
+    Series i owns rows `offsets[i]:offsets[i + 1]` of `y`, `past` and `future`, the first of them
+    at calendar position `starts[i]`. Its first `lengths[i]` rows are history; any others carry
+    only `future`. `keys` and `static` have one row a series.
+    """
+
+    schema: Schema
+    keys: pd.DataFrame
+    offsets: np.ndarray
+    starts: np.ndarray
+    lengths: np.ndarray
+    y: np.ndarray
+    past: np.ndarray
+    future: np.ndarray
+    static: np.ndarray
+    notes: list[str]
+
+    @staticmethod
+    def from_frame(frame: pd.DataFrame, columns: Columns, *, absent: str = "missing") -> "Panel":
+        """Read a table, inferring its calendar and categories."""
+        if absent not in ("missing", "zero"):
+            raise ValueError(f'absent= (--absent) must be "missing" or "zero", not {absent!r}.')
+        rows = _Rows(frame, columns)
+        calendar = rows.on_time(lambda t: Calendar.infer(t, rows.series, sparse=absent == "zero"))
+        covariates = [rows.frame[name] for name in columns.past + columns.future + columns.static]
+        categories = {c.name: _categories(c) for c in covariates if _is_categorical(c)}
+        return _assemble(rows, Schema(columns, calendar, absent, categories))
+
+    @staticmethod
+    def with_schema(frame: pd.DataFrame, schema: Schema) -> "Panel":
+        """Read new data under a fitted schema. An unseen category encodes as all zeros."""
+        return _assemble(_Rows(frame, schema.columns), schema)
+
+    def cut(self, lengths: ArrayLike) -> Self:
+        """The panel as it was known when each series had `lengths` steps of history."""
+        lengths = np.broadcast_to(lengths, self.lengths.shape).astype(np.int64)
+        if ((lengths < 0) | (lengths > self.lengths)).any():
+            raise ValueError("lengths must lie between 0 and the length of each series.")
+        series, steps = _unroll(self.offsets)
+        known = (steps < lengths[series])[:, None]
+        y, past = np.where(known, self.y, np.nan), np.where(known, self.past, np.nan)
+        return replace(self, lengths=lengths, y=y, past=past)
+
+    def index_frame(self, series: ArrayLike, positions: ArrayLike) -> pd.DataFrame:
+        """The user's id and time columns for pairs of series number and calendar position."""
+        series, positions = map(np.ravel, np.broadcast_arrays(series, positions))
+        frame = self.keys.iloc[series].reset_index(drop=True)
+        frame[self.schema.columns.time or "step"] = self.schema.calendar.times(positions)
+        return frame
+
+    def to_long(self) -> pd.DataFrame:
+        """The observed history as columns id, time (ISO text, or whole numbers) and value."""
+        targets = self.schema.columns.target
+        series, steps = _unroll(self.offsets)
+        target, row = np.nonzero(~np.isnan(self.y.T))
+        labels = series[row] * len(targets) + target
+        order = np.argsort(labels, kind="stable")
+        keyed = bool(self.schema.columns.id)
+        ids = [
+            "/".join([key] * keyed + [name] * (len(targets) > 1 or not keyed))
+            for key in _joined(self.keys)
+            for name in targets
+        ]
+        codes, positions = pd.factorize((self.starts[series] + steps)[row[order]])
+        times = self.schema.calendar.times(positions)
+        if isinstance(times, pd.PeriodIndex):
+            times = times.to_timestamp()
+        if isinstance(times, pd.DatetimeIndex):
+            timed = times.tz_localize(None).normalize() != times.tz_localize(None)
+            times = times.map(pd.Timestamp.isoformat) if timed.any() else times.strftime("%Y-%m-%d")
+        values = self.y[row, target][order]
+        return pd.DataFrame(
+            {"id": pd.Index(ids)[labels[order]], "time": times[codes], "value": values}
+        )
+
+
+class _Rows:
+    """The rows of a table with typed targets, a time and a series number each."""
+
+    def __init__(self, data: pd.DataFrame, columns: Columns) -> None:
+        table = as_frame(data)
+        self.notes = list(table.attrs.get("notes", ()))
+        table.attrs = {}
+        used = {}
+        for part, names in asdict(columns).items():
+            for name in [names] if part == "time" and names else names or ():
+                used[name] = table[match_names(table, name, part)[0]]
+        frame = pd.DataFrame(used, copy=False)
+        y = np.column_stack([_numbers(frame[name]) for name in columns.target])
+        empty = np.isnan(y).all(axis=1)
+        if empty.all():
+            raise ValueError(f"Column {columns.target[0]!r} has no values; name another target.")
+
+        index = [*columns.id, columns.time] if columns.time else list(columns.id)
+        for name in index:
+            if (stranded := frame[name].isna() & ~empty).any():
+                raise ValueError(f"{_cell(stranded)} is empty; fill it or remove the row.")
+        if not (placed := frame[index].notna().to_numpy().all(axis=1)).all():
+            frame, y, empty = frame[placed], y[placed], empty[placed]
+
+        series, keys = _number_series(frame[list(columns.id)])
+        valued = np.bincount(series[~empty], minlength=len(keys)) > 0
+        if not valued.all():
+            example = _joined(keys[~valued])[0]
+            self.notes.append(
+                f"Dropped {(~valued).sum():,} series with no observed value, such as {example}."
+            )
+            keep = valued[series]
+            frame, y, keys = frame[keep], y[keep], keys[valued].reset_index(drop=True)
+            series = (valued.cumsum() - 1)[series[keep]]
+        self.frame, self.y, self.series, self.keys, self.time = frame, y, series, keys, columns.time
+        if columns.time is None:
+            self.times = pd.Series(series).groupby(series).cumcount()
+        else:
+            self.times = _times(frame[columns.time])
+
+    def on_time(self, function: Callable[[pd.Series], Any]) -> Any:
+        """Apply a calendar's function to the times, naming their column if it refuses them."""
+        try:
+            return function(self.times)
+        except ValueError as error:
+            raise ValueError(f"Column {self.time!r}: {error}") from None
+
+    def of_series(self, number: int) -> str:
+        return f" in series {_joined(self.keys.iloc[[number]])[0]}" if self.keys.shape[1] else ""
+
+
+def _assemble(rows: _Rows, schema: Schema) -> Panel:
+    columns, calendar, zero = schema.columns, schema.calendar, schema.absent == "zero"
+    notes = list(rows.notes)
+    notes.append(f"Frequency: {calendar.name}." if columns.time else "Row order is taken as time.")
+    series, positions, n = rows.series, rows.on_time(calendar.positions), len(rows.keys)
+
+    observed = ~np.isnan(rows.y).all(axis=1)
+    starts = _per_series(np.minimum, series[observed], positions[observed], n)
+    last_observed = _per_series(np.maximum, series[observed], positions[observed], n)
+    last_row = _per_series(np.maximum, series, positions, n)
+    ends = last_observed if columns.future else last_row
+    if zero:
+        ends = np.full(n, ends.max())
+    lengths, sizes = ends - starts + 1, np.maximum(ends, last_row) - starts + 1
+    inside = positions >= starts[series]
+    _check_gaps(np.sort(pd.unique(positions[inside])), starts, starts + sizes - 1, calendar)
+    widths = [len(schema.names(kind)) for kind in ("target", "past", "future")]
+    _check_size(sizes, sum(widths), len(series), schema)
+
+    offsets = np.concatenate(([0], sizes.cumsum()))
+    slots = (offsets[:-1] - starts)[series] + positions
+    slots[~inside] = spare = offsets[-1]  # a row past the end takes those before a series starts
+    values = rows.y
+    if columns.past or columns.future:
+        values = np.hstack([values, _encode(rows.frame, columns.past + columns.future, schema)])
+    grid, has_row = np.full((spare + 1, sum(widths)), np.nan), np.zeros(spare + 1, bool)
+    grid[slots], has_row[slots] = values, True
+    grid, has_row = grid[:spare], has_row[:spare]
+    if has_row.sum() < inside.sum():
+        at = np.flatnonzero(inside & (np.bincount(slots) > 1)[slots])
+        merged, remarks = _merge_repeats(rows, at, slots[at], positions[at], values, schema)
+        grid[merged.index] = merged.to_numpy()
+        notes += remarks
+    y, past, future = map(np.ascontiguousarray, np.hsplit(grid, np.cumsum(widths[:2])))
+
+    spans = np.column_stack([lengths, sizes - lengths]).ravel()
+    history = np.repeat(np.tile([True, False], n), spans)
+    past[~history] = np.nan
+    if zero and (filled := history & ~has_row).any():
+        y[filled] = 0
+        notes.append(f"Filled {_count(filled.sum(), 'step')} that had no row with 0.")
+    if missing := (np.isnan(y).any(axis=1) & history).sum():
+        notes.append(f"A value is missing at {missing:,} of {_count(lengths.sum(), 'step')}.")
+    if skipped := (~inside).sum():
+        notes.append(f"Skipped {_count(skipped, 'empty row')} before the first value.")
+    if early := (ends < ends.max()).sum():
+        latest = f"{columns.time or 'step'} {stamp_text(calendar.times([ends.max()])[0])}"
+        notes.append(f"{early:,} of {n:,} series ended early, before {latest}.")
+    static = _static(rows, schema)
+    return Panel(schema, rows.keys, offsets, starts, lengths, y, past, future, static, notes)
+
+
+def _check_gaps(used: np.ndarray, starts: np.ndarray, ends: np.ndarray, calendar: Calendar) -> None:
+    """Refuse a stretch with no row in any series that looks like a mistyped stamp."""
+    gaps = np.diff(used)
+    if len(gaps) < 2:
+        return
+    before = np.arange(1, len(used))
+    beyond = np.minimum(before, len(used) - before)  # stamps on the thinner side of each gap
+    about_a_year = 300 * DAY // calendar.duration if calendar.duration else 0
+    usual = np.quantile(gaps, 0.9, method="lower")
+    stray = (beyond <= 3) & (gaps > max(24 * usual, about_a_year))
+    for gap in np.flatnonzero(stray | (gaps > max(1000, 10 * usual * len(used)))):
+        pair = used[gap : gap + 2]
+        if ((starts <= pair[0]) & (ends >= pair[1])).any():
+            far, near = calendar.times(pair if 2 * before[gap] < len(used) else pair[::-1])
+            raise ValueError(
+                f"The time stamp {stamp_text(far)} is {gaps[gap]:,} steps ({calendar.name}) from "
+                f"{stamp_text(near)}, with no row between. Correct it if it is mistyped, or "
+                "remove the rows on one side of the gap."
+            )
+
+
+def _check_size(sizes: np.ndarray, width: int, given: int, schema: Schema) -> None:
+    total = sizes.sum(dtype=float)
+    hollow = schema.absent == "missing" and total > max(1_000_000, 20 * given)
+    if hollow or total * width > MAX_CELLS:
+        limit = "20 steps a row" if hollow else f"{MAX_CELLS:,} cells in {_count(width, 'column')}"
+        raise ValueError(
+            f"The {given:,} rows span {total:,.0f} steps ({schema.calendar.name}), past the limit "
+            f"of {limit}. Check {schema.columns.time or 'the table'!r} for mistakes, use a coarser "
+            "frequency, or keep fewer series."
+        )
+
+
+def _merge_repeats(
+    rows: _Rows,
+    at: np.ndarray,
+    slots: np.ndarray,
+    positions: np.ndarray,
+    values: np.ndarray,
+    schema: Schema,
+) -> tuple[pd.DataFrame, list[str]]:
+    """One row of values for each slot that the rows `at` share, and notes on how it was got."""
+    table = pd.DataFrame(values[at], index=slots)
+    fresh = ~table.reset_index().duplicated().to_numpy()
+    table, at, positions = table[fresh], at[fresh], positions[fresh]
+    notes = [] if fresh.all() else [f"Dropped {_count((~fresh).sum(), 'exact repeat')} of a row."]
+    readings = table.groupby(level=0).transform("size").to_numpy()
+    doubled = (readings == 2) & schema.calendar.repeats_at_clock_change(positions)
+    if (conflicts := (readings > 1) & ~doubled).any():
+        clash = table.index[conflicts]
+        a, b = at[table.index == clash.min()][:2]
+        raise ValueError(
+            f"Column {rows.time!r} has {stamp_text(rows.times.iloc[a])} more than once"
+            f"{rows.of_series(rows.series[a])} with different values, in data rows "
+            f"{rows.frame.index[a] + 1} and {rows.frame.index[b] + 1} "
+            f"({_count(clash.nunique(), 'such stamp')} in all). Keep one row or add them up; "
+            "if they belong to different series, name the column that says so with id= (--id)."
+        )
+    if doubled.any():
+        notes.append(
+            f"Averaged the two readings at {_count(doubled.sum() // 2, 'time stamp')} repeated "
+            "when the clocks went back. Stamps with a time zone would keep both."
+        )
+    return table.groupby(level=0).mean(), notes
+
+
+def _static(rows: _Rows, schema: Schema) -> np.ndarray:
+    names = schema.columns.static
+    if not names:
+        return np.zeros((len(rows.keys), 0))
+    table = rows.frame[list(names)]
+    typed = table.assign(**{n: _numbers(table[n]) for n in names if n not in schema.categories})
+    groups = typed.groupby(rows.series)
+    for number, column in np.argwhere(groups.nunique().to_numpy() > 1)[:1]:
+        raise ValueError(
+            f"The static column {names[column]!r} changes{rows.of_series(number)}. "
+            "Name it in past= (--past) or future= (--future) instead."
+        )
+    return _encode(groups.first(), names, schema)
+
+
+def _encode(frame: pd.DataFrame, names: tuple[str, ...], schema: Schema) -> np.ndarray:
+    blocks = [np.zeros((len(frame), 0))]
+    for name in names:
+        if (labels := schema.categories.get(name)) is None:
+            blocks.append(_numbers(frame[name])[:, None])
+        else:
+            codes, distinct = pd.factorize(frame[name])
+            one_hot = np.equal.outer(_labels(distinct), np.array(labels, object))
+            blocks.append(np.vstack([one_hot, np.full(len(labels), np.nan)])[codes])
+    return np.hstack(blocks)
+
+
+def _labels(values: pd.Index) -> np.ndarray:
+    """Categories as text. An empty cell makes floats of a column of codes, so 1.0 is "1"."""
+    text = [str(int(v) if isinstance(v, float) and v.is_integer() else v) for v in values]
+    return np.array(text, object)
+
+
+def _categories(column: pd.Series) -> list[str]:
+    counts = column.value_counts()
+    counts = counts[counts > 0]
+    ranked = sorted(zip(-counts.to_numpy(), _labels(counts.index), strict=True))
+    return sorted({label for _, label in ranked[:MAX_CATEGORIES]})
+
+
+def _is_categorical(column: pd.Series) -> bool:
+    """Text is categorical, unless it is a column of measurements with a stray bad cell."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return True
+    if is_numeric_dtype(column) or column.dtype.kind in "mM":
+        return False
+    distinct = pd.Series(column.dropna().unique())
+    if infer_dtype(distinct) in ("integer", "floating", "mixed-integer-float", "decimal", "empty"):
+        return False
+    return not 0.8 <= looks_numeric(distinct).mean() < 1
+
+
+def _numbers(column: pd.Series) -> np.ndarray:
+    if column.dtype.kind in "mMc":
+        raise ValueError(f"Column {column.name!r} holds {column.dtype}; convert it to numbers.")
+    numbers = column
+    if not is_numeric_dtype(column):
+        column = column.astype(object).replace(r"^\s*$", np.nan, regex=True)
+        numbers = pd.to_numeric(column, errors="coerce")
+    values = numbers.to_numpy(np.float64, na_value=np.nan)
+    if (bad := column.notna() & ~np.isfinite(values)).any():
+        # One stray word leaves "1,200" as text too; the word is the cell to blame.
+        if (words := bad & ~looks_numeric(column)).any():
+            bad = words
+        raise ValueError(
+            f"{_cell(bad.rename(column.name))} holds {str(column[bad].iloc[0])!r}, which is not "
+            "a finite number. Correct it, or leave it empty if the value is missing."
+        )
+    return values
+
+
+def _times(column: pd.Series) -> pd.Series:
+    typed = column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype)
+    if typed or (is_numeric_dtype(column) and column.min() < 100_000):
+        return column
+    codes, distinct = pd.factorize(column)
+    if is_numeric_dtype(column):  # 20240131 is a date, under a name that says so
+        dates = parse_dates(pd.Series(distinct, name=column.name))
+        return column if dates is None else dates.iloc[codes]
+    cells = pd.Series(distinct.to_numpy(object)).infer_objects()
+    if cells.dtype.kind not in "iufM":
+        text = cells.astype(str).rename(column.name)
+        cells = parse_dates(text)
+        if cells is None or cells.hasnans:
+            cells = pd.to_numeric(text, errors="coerce")
+        if cells.hasnans:
+            if cells.isna().mean() > 0.5:
+                cells = pd.to_datetime(text, errors="coerce", format="mixed", utc=True)
+            _refuse_time(column, cells.isna().to_numpy()[codes])
+    return cells.iloc[codes]
+
+
+def _refuse_time(column: pd.Series, bad: np.ndarray) -> None:
+    problem = f"Column {column.name!r} is not all dates in one format"
+    if bad.any():
+        where = _cell(pd.Series(bad, column.index, name=column.name))
+        problem = f"{where} holds {str(column[bad].iloc[0])!r}, which is not a date or a step"
+    raise ValueError(f"{problem}. Correct it, or name another column with time= (--time).")
+
+
+def _number_series(ids: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
+    """Each row's series number, and each series' key, in sorted order."""
+    series = np.zeros(len(ids), np.int64)
+    for name in ids:
+        codes, distinct = pd.factorize(ids[name], sort=True)
+        series = pd.factorize(series * len(distinct) + codes, sort=True)[0]
+    first = _per_series(np.minimum, series, np.arange(len(series)), series.max() + 1)
+    return series, ids.iloc[first].reset_index(drop=True)
+
+
+def _per_series(extreme: np.ufunc, series: np.ndarray, values: np.ndarray, n: int) -> np.ndarray:
+    """The minimum or maximum of `values` in each of n series, none of them empty."""
+    result = np.empty(n, np.int64)
+    result[series] = values
+    extreme.at(result, series, values)
+    return result
+
+
+def _unroll(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, its series and its step within that series."""
+    series = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    return series, np.arange(offsets[-1]) - offsets[series]
+
+
+def _joined(keys: pd.DataFrame) -> list[str]:
+    return ["/".join(key) for key in keys.astype(str).to_numpy()]
+
+
+def _cell(flags: pd.Series) -> str:
+    return f"Column {flags.name!r}, data row {flags.idxmax() + 1},"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
