@@ -1,0 +1,35 @@
+"""Recurrent layers. Importing this registers them with Keras as `zoo>LSTM` and so on."""
+
+from typing import Any
+
+from .attention import AttentionPooling
+from .baseline import LastValue
+from .bidirectional import Bidirectional
+from .jordan import Jordan
+from .masks import Masking, TimeDistributed
+from .qrnn import QRNN
+from .recurrent import GRU, LSTM, Path, Recurrent, SimpleRNN, paths
+
+__all__ = [
+    "GRU",
+    "LSTM",
+    "QRNN",
+    "AttentionPooling",
+    "Bidirectional",
+    "Jordan",
+    "LastValue",
+    "Masking",
+    "Path",
+    "Recurrent",
+    "SimpleRNN",
+    "TimeDistributed",
+    "paths",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "step_function":  # needs TensorFlow, which the other backends do without
+        from .probes import step_function
+
+        return step_function
+    raise AttributeError(f"module 'zoo.layers' has no attribute {name!r}")

@@ -1,0 +1,24 @@
+"""The layer behind the naive baseline."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+
+@keras.saving.register_keras_serializable("zoo")
+class LastValue(keras.Layer):
+    """Repeats the last step of one feature: (batch, steps, features) -> (batch, repeats)."""
+
+    def __init__(self, repeats: int = 1, column: int = 0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.repeats, self.column = repeats, column
+
+    def call(self, inputs: Any) -> Any:
+        return ops.tile(inputs[:, -1, self.column, None], (1, self.repeats))
+
+    def compute_output_shape(self, input_shape: tuple) -> tuple:
+        return (input_shape[0], self.repeats)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "repeats": self.repeats, "column": self.column}

@@ -1,0 +1,124 @@
+"""The builders. Each returns a built, uncompiled model; `stack` describes the shared options."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Unpack
+
+import keras
+
+from zoo import layers
+
+from .network import Network
+from .registry import register
+from .stack import Options, Shape, check_count, check_shape, stack
+
+
+def _qrnn_layer(units: int, *, name: str, **kwargs: Any) -> keras.Layer:
+    """Only the first layer looks back two steps: above it, the pooled state holds the past."""
+    return layers.QRNN(units, window=2 if name == "rnn_0" else 1, name=name, **kwargs)
+
+
+CELLS: dict[str, Callable[..., keras.Layer]] = {
+    "lstm": layers.LSTM,
+    "gru": layers.GRU,
+    "simple_rnn": layers.SimpleRNN,
+    "qrnn": _qrnn_layer,
+}
+
+
+def _cell(name: str) -> Callable[..., keras.Layer]:
+    if name not in CELLS:
+        raise ValueError(f"Expected cell to be one of {', '.join(CELLS)}; received {name!r}.")
+    return CELLS[name]
+
+
+@register()
+def simple_rnn(
+    input_shape: Shape, outputs: int | None = 1, **options: Unpack[Options]
+) -> keras.Model:
+    """Elman's network: one tanh layer that feeds back its state."""
+    return stack("simple_rnn", layers.SimpleRNN, input_shape, outputs, **options)
+
+
+@register()
+def stacked_lstm(
+    input_shape: Shape, outputs: int | None = 1, **options: Unpack[Options]
+) -> keras.Model:
+    """Long short-term memory; by default 4 layers of 50 units with dropout 0.2."""
+    options = Options(units=50, num_layers=4, dropout=0.2) | options
+    return stack("stacked_lstm", layers.LSTM, input_shape, outputs, **options)
+
+
+@register()
+def gru(input_shape: Shape, outputs: int | None = 1, **options: Unpack[Options]) -> keras.Model:
+    """Gated recurrent units: most of an LSTM's memory for three quarters of its weights."""
+    return stack("gru", layers.GRU, input_shape, outputs, **options)
+
+
+@register()
+def jordan(input_shape: Shape, outputs: int | None = 1, **options: Unpack[Options]) -> keras.Model:
+    """Jordan's network: each layer feeds back its projected output, not its hidden state."""
+    return stack("jordan", layers.Jordan, input_shape, outputs, **options)
+
+
+@register()
+def qrnn(input_shape: Shape, outputs: int | None = 1, **options: Unpack[Options]) -> keras.Model:
+    """Quasi-recurrent network: a convolution makes the gates, so long sequences are cheap."""
+    return stack("qrnn", _qrnn_layer, input_shape, outputs, **options)
+
+
+@register(causal=False)
+def bidirectional(
+    input_shape: Shape, outputs: int | None = 1, *, cell: str = "lstm", **options: Unpack[Options]
+) -> keras.Model:
+    """Reads each sequence both ways and joins the two states."""
+    if options.get("stateful_batch") is not None:
+        raise ValueError(
+            "bidirectional: the backward direction cannot carry state into the next batch. "
+            "Leave stateful_batch out, or use a causal builder such as gru."
+        )
+
+    def both_ways(units: int, *, name: str, **kwargs: Any) -> keras.Layer:
+        return layers.Bidirectional(_cell(cell)(units, name=name, **kwargs), name=name)
+
+    return stack("bidirectional", both_ways, input_shape, outputs, **options)
+
+
+@register()
+def attention_rnn(
+    input_shape: Shape, outputs: int | None = 1, *, cell: str = "lstm", **options: Unpack[Options]
+) -> keras.Model:
+    """Pools its states with learned attention; with return_sequences, over the past only."""
+    pool = layers.AttentionPooling
+    return stack("attention_rnn", _cell(cell), input_shape, outputs, pool=pool, **options)
+
+
+@register(recurrent=False, trainable=False)
+def naive(input_shape: Shape, outputs: int = 1, *, column: int = 0) -> keras.Model:
+    """Baseline: repeats the last value of one feature."""
+    inputs = keras.Input(check_shape("naive", input_shape), name="inputs")
+    features = inputs.shape[-1]
+    if not -features <= column < features:
+        raise ValueError(f"naive: expected a column from 0 to {features - 1}, received {column!r}.")
+    last = layers.LastValue(check_count("naive", "outputs", outputs), column, name="head")
+    return Network(inputs, last(inputs), name="naive")
+
+
+@register(recurrent=False, any_length=False)
+def dense(
+    input_shape: Shape,
+    outputs: int | None = 1,
+    *,
+    units: int | Sequence[int] = (),
+    activation: Any = None,
+) -> keras.Model:
+    """Baseline: Flatten, a ReLU layer for each of `units` (none: a linear model), and a head."""
+    shape = check_shape("dense", input_shape)
+    if shape[0] is None:
+        raise ValueError("dense: expected a fixed number of steps, received None. Give the window.")
+    inputs = keras.Input(shape, name="inputs")
+    x = keras.layers.Flatten(name="flatten")(inputs)
+    for index, width in enumerate(units if isinstance(units, Sequence) else [units]):
+        x = keras.layers.Dense(check_count("dense", "units", width), "relu", name=f"dense_{index}")(x)
+    if outputs is not None:
+        x = keras.layers.Dense(check_count("dense", "outputs", outputs), activation, name="head")(x)
+    return Network(inputs, x, name="dense")

@@ -1,0 +1,105 @@
+"""The one stack that every recurrent builder makes."""
+
+import numbers
+from collections.abc import Callable
+from typing import Any, TypedDict
+
+import keras
+
+from zoo import layers
+
+from .network import Network
+
+Shape = tuple[int | None, ...]
+
+
+class Options(TypedDict, total=False):
+    """Keyword arguments of every recurrent builder; `stack` describes them."""
+
+    units: int
+    num_layers: int
+    dropout: float
+    activation: Any
+    return_sequences: bool
+    mask_value: float | None
+    vocab_size: int | None
+    stateful_batch: int | None
+
+
+def check_count(model: str, name: str, value: Any) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 1:
+        raise ValueError(
+            f"{model}: expected {name} to be a whole number of at least 1, received {value!r}."
+        )
+    return int(value)
+
+
+def check_shape(model: str, shape: Any, tokens: bool = False) -> Shape:
+    if not isinstance(shape, tuple | list) or len(shape) != (1 if tokens else 2):
+        expected = "(steps,) with vocab_size" if tokens else "(steps, features)"
+        raise ValueError(
+            f"{model}: expected input_shape={expected}, received {shape!r}. Leave out the batch "
+            "axis; one series is (steps, 1), and token ids are (steps,) with vocab_size."
+        )
+    steps = None if shape[0] is None else check_count(model, "steps", shape[0])
+    return (steps, *(check_count(model, "features", size) for size in shape[1:]))
+
+
+def stack(
+    name: str,
+    make_layer: Callable[..., keras.Layer],
+    input_shape: Shape,
+    outputs: int | None,
+    *,
+    pool: Callable[..., keras.Layer] | None = None,
+    units: int = 64,
+    num_layers: int = 1,
+    dropout: float = 0.0,
+    activation: Any = None,
+    return_sequences: bool = False,
+    mask_value: float | None = None,
+    vocab_size: int | None = None,
+    stateful_batch: int | None = None,
+) -> keras.Model:
+    """Input, padding or embedding, recurrent layers, optional pooling, and a dense head.
+
+    Args:
+        make_layer: called as `make_layer(units, return_sequences=, stateful=, name=)`.
+        input_shape: (steps, features); steps may be None.
+        outputs: width of the head; None leaves it off.
+        pool: like `make_layer`; it reads all the states of the last layer.
+        dropout: the rate after every recurrent layer.
+        activation: of the head.
+        return_sequences: an output for every step.
+        mask_value: a step is padding when all its features equal this; NaN works too.
+        vocab_size: the input is (steps,) of token ids, with 0 for padding.
+        stateful_batch: a batch size; state is then kept between batches.
+    """
+    shape = check_shape(name, input_shape, tokens=vocab_size is not None)
+    units = check_count(name, "units", units)
+    num_layers = check_count(name, "num_layers", num_layers)
+    if not 0 <= dropout < 1:
+        raise ValueError(f"{name}: expected 0 <= dropout < 1, received {dropout!r}.")
+    if vocab_size is not None and mask_value not in (None, 0):
+        raise ValueError(f"{name}: with vocab_size the padding id is 0. Leave mask_value out.")
+    if outputs is None and activation is not None:
+        raise ValueError(f"{name}: activation belongs to the head, which outputs=None leaves off.")
+    stateful = stateful_batch is not None
+    batch = check_count(name, "stateful_batch", stateful_batch) if stateful else None
+
+    x = inputs = keras.Input(shape, batch, dtype="int32" if vocab_size else None, name="inputs")
+    if vocab_size is not None:
+        tokens = check_count(name, "vocab_size", vocab_size)
+        x = keras.layers.Embedding(tokens, units, mask_zero=True, name="embedding")(x)
+    elif mask_value is not None:
+        x = layers.Masking(float(mask_value), name="masking")(x)
+    for index in range(num_layers):
+        sequences = return_sequences or pool is not None or index < num_layers - 1
+        x = make_layer(units, return_sequences=sequences, stateful=stateful, name=f"rnn_{index}")(x)
+        if dropout:
+            x = keras.layers.Dropout(dropout, name=f"dropout_{index}")(x)
+    if pool is not None:
+        x = pool(units, return_sequences=return_sequences, stateful=stateful, name="attention")(x)
+    if outputs is not None:
+        x = keras.layers.Dense(check_count(name, "outputs", outputs), activation, name="head")(x)
+    return Network(inputs, x, name=name)
