@@ -1,15 +1,12 @@
 """Recurrent networks for Keras. Public names load on first use, so importing is instant."""
 
 import importlib
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from zoo.series.tables import read_table as read_table
+from typing import Any
 
 _HOMES = {
     "read_table": "zoo.series.tables",
     "windows": "zoo.series.windows",
-    "convert": "zoo.layers.conversion",
+    "convert": "zoo.models.conversion",
     "list_models": "zoo.models",
     "strategy": "zoo.training.strategies",
     "fit": "zoo.training.fitting",

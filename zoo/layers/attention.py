@@ -37,6 +37,10 @@ class AttentionPooling(keras.Layer):
                 shape=shape, initializer="zeros", trainable=False, autocast=False, name="sums"
             )
 
+    @property
+    def states(self) -> list[Any] | None:
+        return [self.sums] if self.stateful else None
+
     def call(self, inputs: Any, mask: Any = None) -> Any:
         outputs, sums = self.attend(inputs, mask, self.sums if self.stateful else 0.0)
         if self.stateful:

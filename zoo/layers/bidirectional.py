@@ -12,7 +12,6 @@ class Bidirectional(keras.layers.Bidirectional):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.supports_masking = True
-        self.forward_layer.shares_cores = self.backward_layer.shares_cores = True
 
     def call(
         self,

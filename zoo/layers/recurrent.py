@@ -23,7 +23,6 @@ class Recurrent(keras.layers.RNN):
     """What zoo's recurrent layers share. A subclass with no `kernel_cell` is always portable."""
 
     kernel_cell: str | None = None
-    shares_cores = False  # set while the other direction runs beside this layer
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -144,7 +143,6 @@ class Recurrent(keras.layers.RNN):
         from . import probes
         from ._kernels import ops as kernels
 
-        threads = kernels.thread_count()
         y, *final = kernels.recur(
             self,
             [sequences, mask, *self.kernel_weights(), *[*states, None][:2]],
@@ -152,7 +150,7 @@ class Recurrent(keras.layers.RNN):
             reverse=self.go_backwards,
             zero_masked=self.zero_output_for_mask,
             keep=probes.tape_active(),
-            threads=(threads + 1) // 2 if self.shares_cores else threads,
+            threads=kernels.thread_count(),
         )
         return y[:, -1] if self.return_sequences else ops.squeeze(y, 1), y, final[: len(states)]
 

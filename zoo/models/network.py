@@ -1,4 +1,63 @@
+"""The model class that builders return."""
+
+from typing import Any
+
 import keras
+
+
+def state_variables(model: keras.Model) -> list[keras.Variable]:
+    """The states of stateful recurrent layers, which Keras leaves out of `model.variables`."""
+    layers = (layer for layer in model._flatten_layers() if isinstance(layer, keras.layers.RNN))
+    return [state for layer in layers for state in layer.states or ()]
+
+
 @keras.saving.register_keras_serializable("zoo")
 class Network(keras.Model):
-    pass
+    """A Functional model whose `fit` and `predict` skip Keras's overhead on a CPU.
+
+    Arguments, callbacks and results are Keras's; anywhere else, so is the code.
+    """
+
+    def fit(self, *args: Any, **kwargs: Any) -> keras.callbacks.History:
+        if keras.backend.backend() == "tensorflow":
+            from .epochs import Epochs
+            from .steps import runs_lean
+
+            if runs_lean(self):
+                return Epochs(self, *args, **kwargs).run()
+        return super().fit(*args, **kwargs)
+
+    def predict(
+        self,
+        x: Any,
+        batch_size: int | None = None,
+        verbose: Any = "auto",
+        steps: int | None = None,
+        callbacks: Any = None,
+    ) -> Any:
+        result = None if steps or callbacks else self._predict_directly(x, batch_size, verbose)
+        return super().predict(x, batch_size, verbose, steps, callbacks) if result is None else result
+
+    def predict_on_batch(self, x: Any) -> Any:
+        result = self._predict_directly(x, None, 0)
+        return super().predict_on_batch(x) if result is None else result
+
+    def reset_state(self) -> None:
+        """Forget what stateful layers have seen."""
+        for layer in self._flatten_layers(include_self=False):
+            if getattr(layer, "stateful", False):
+                layer.reset_state()
+
+    def _predict_directly(self, x: Any, batch_size: int | None, verbose: Any) -> Any:
+        if keras.backend.backend() != "tensorflow":
+            return None
+        from . import prediction
+
+        arrays = prediction.as_inputs(self, x)
+        if arrays is None:
+            return None
+        fixed = self.inputs[0].shape[0]
+        if fixed and (len(arrays[0]) % fixed or batch_size not in (None, fixed)):
+            return None
+        size = fixed or batch_size or prediction.rows_at_once(arrays)
+        return prediction.predict(self, arrays, size, verbose)

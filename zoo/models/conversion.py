@@ -4,9 +4,9 @@ from typing import Any
 
 import keras
 
-from .bidirectional import Bidirectional
-from .masks import Masking, TimeDistributed
-from .recurrent import GRU, LSTM, Recurrent, SimpleRNN
+from zoo.layers import GRU, LSTM, Bidirectional, Masking, SimpleRNN, TimeDistributed
+
+from .network import Network, state_variables
 
 _TO_KERAS = {
     ours: getattr(keras.layers, ours.__name__)
@@ -41,13 +41,13 @@ def convert(model: keras.Model, to: str = "zoo") -> keras.Model:
             return keras.models.clone_model(layer, clone_function=copy)
         if isinstance(layer, keras.Model) and isinstance(layer, keras.Function):
             clone = keras.models.clone_model(layer, clone_function=copy)
-            return keras.Model(clone.input, clone.output, name=layer.name)
+            return (Network if to == "zoo" else keras.Model)(clone.input, clone.output, name=layer.name)
         kind, config = classes.get(type(layer), type(layer)), layer.get_config()
         inner = {
             key: keras.saving.serialize_keras_object(copy(getattr(layer, attribute)))
             for key, attribute in _wrapped(layer).items()
         }
-        if issubclass(kind, Recurrent) and hasattr(layer, "use_cudnn"):
+        if isinstance(layer, keras.layers.LSTM | keras.layers.GRU):
             config["use_cudnn"] = layer.use_cudnn
         if isinstance(layer, keras.layers.Lambda):
             return layer  # no weights, and its config cannot be read back safely
@@ -57,6 +57,7 @@ def convert(model: keras.Model, to: str = "zoo") -> keras.Model:
     if model.built:
         for new, old in zip(_weights(converted), _weights(model), strict=True):
             new.assign(old)
+        _refresh(converted)
     return converted
 
 
@@ -68,5 +69,21 @@ def _wrapped(layer: keras.Layer) -> dict[str, str]:
 
 
 def _weights(model: keras.Model) -> list[keras.Variable]:
-    states = (getattr(layer, "states", None) or () for layer in model._flatten_layers())
-    return [*model.weights, *(state for group in states for state in group)]
+    return [*model.weights, *state_variables(model)]
+
+
+def copy_layer(layer: keras.Layer, input_shape: tuple, **changes: Any) -> keras.Layer:
+    """A built copy of one layer, zoo's where there is one, with changes to its config."""
+    copy = _TO_ZOO.get(type(layer), type(layer)).from_config(layer.get_config() | changes)
+    copy.build(input_shape)
+    for new, old in zip(copy.weights, layer.weights, strict=False):  # a kept state comes last
+        new.assign(old)
+    _refresh(copy)
+    return copy
+
+
+def _refresh(owner: keras.Layer) -> None:
+    """`Normalization` works from a cached copy of its weights."""
+    for layer in owner._flatten_layers():
+        if isinstance(layer, keras.layers.Normalization):
+            layer.finalize_state()

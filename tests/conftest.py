@@ -1,0 +1,53 @@
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+
+@pytest.fixture(scope="session")
+def python():
+    """Run a script in a new process, and give what it printed."""
+
+    def run(script, *arguments, **env):
+        command = [sys.executable, "-c", textwrap.dedent(script), *map(str, arguments)]
+        done = subprocess.run(command, env=os.environ | env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr[-4000:]
+        return done.stdout
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("ZOO_DATA"):
+        pytest.skip("set ZOO_DATA to the folder of real data sets")
+    return Path(os.environ["ZOO_DATA"])
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    """A small model of a registered builder, with weights off their initial values, and a batch."""
+    import keras
+
+    import zoo
+
+    def make(name, any_length=False, **options):
+        keras.utils.set_random_seed(0)
+        entry, rng = zoo.models.entry(name), np.random.default_rng(0)
+        shape = entry.example_shape[:1] if "vocab_size" in options else entry.example_shape
+        if entry.recurrent:
+            options = {"units": 5, "num_layers": 2, **options}
+        model = zoo.models.build(name, (None, *shape[1:]) if any_length else shape, 2, **options)
+        for weight in model.trainable_weights:
+            weight.assign_add(rng.normal(0, 0.2, weight.shape).astype("float32"))
+        if "vocab_size" in options:
+            return model, rng.integers(1, options["vocab_size"], (4, *shape), dtype="int32")
+        return model, rng.normal(size=(4, *shape)).astype("float32")
+
+    return make

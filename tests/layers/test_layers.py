@@ -1,0 +1,122 @@
+"""Masks, configs and zoo's own cells."""
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from numpy.testing import assert_allclose
+
+from zoo import layers
+from zoo.layers.masks import run_right_padded
+
+X = np.random.default_rng(0).normal(size=(3, 5, 2)).astype("float32")
+
+
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+def randomised(layer):
+    layer.build(X.shape)
+    rng = np.random.default_rng(1)
+    layer.set_weights([rng.normal(0, 0.5, w.shape) for w in layer.weights])
+    return layer
+
+
+def test_jordan_follows_its_equations():
+    layer = randomised(layers.Jordan(4, 3, return_sequences=True))
+    w, u, b, v, c = layer.get_weights()
+    y, expected = np.zeros((3, 3)), []
+    for x in X.swapaxes(0, 1):
+        y = np.tanh(x @ w + y @ u + b) @ v + c
+        expected.append(y)
+    assert_allclose(layer(X), np.stack(expected, 1), atol=1e-5)
+
+
+@pytest.mark.parametrize("window", [1, 2, 3])
+@pytest.mark.parametrize("backwards", [False, True])
+def test_qrnn_follows_its_equations(window, backwards):
+    layer = randomised(layers.QRNN(4, window, return_sequences=True, go_backwards=backwards))
+    w, b = layer.get_weights()
+    line = np.pad(X[:, ::-1] if backwards else X, [(0, 0), (window - 1, 0), (0, 0)])
+    c, expected = 0, []
+    for t in range(5):
+        z, f, o = np.split(line[:, t : t + window].reshape(3, -1) @ w + b, 3, axis=1)
+        c = sigmoid(f) * c + (1 - sigmoid(f)) * np.tanh(z)
+        expected.append(sigmoid(o) * c)
+    assert_allclose(layer(X), np.stack(expected, 1), atol=1e-5)
+
+
+def test_attention_is_a_softmax_over_the_past():
+    layer = randomised(layers.AttentionPooling(4, return_sequences=True))
+    w, b, v = layer.get_weights()
+    weights = np.exp(10 * np.tanh(np.tanh(X @ w + b) @ v / 10))
+    for t in range(1, 6):
+        expected = (weights * X)[:, :t].sum(1) / weights[:, :t].sum(1)
+        assert_allclose(layer(X)[:, t - 1], expected, atol=1e-5)
+    assert_allclose(layer.attention(X), (weights / weights.sum(1, keepdims=True))[..., 0], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("make", "states"),
+    [
+        (lambda: layers.LSTM(4), 2),
+        (lambda: layers.Bidirectional(layers.GRU(4)), 2),
+        (lambda: layers.Jordan(4), 1),
+    ],
+)
+def test_the_mask_survives_an_initial_state(make, states):
+    x, state = keras.Input((None, 2)), keras.Input((4,))
+    backwards = layers.GRU(2, return_sequences=True, go_backwards=True)
+    hidden = layers.TimeDistributed(keras.layers.Dense(2))(backwards(layers.Masking(9.0)(x)))
+    model = keras.Model([x, state], make()(hidden, initial_state=[state] * states))
+    padded, start = np.pad(X, [(0, 0), (1, 3), (0, 0)], constant_values=9), np.ones((3, 4))
+    assert_allclose(model([padded, start]), model([X, start]), atol=1e-5)
+
+
+def test_gru_state_keeps_its_batch_axis():
+    assert layers.GRU(4, return_state=True)(X[:1])[1].shape == (1, 4)
+
+
+SHARED = dict(return_sequences=True, return_state=True, go_backwards=True, stateful=True)
+SHARED |= dict(unroll=True, zero_output_for_mask=True, name="mine", trainable=False)
+STOCK = dict(activation="relu", use_bias=False, dropout=0.1, recurrent_dropout=0.2, seed=5)
+for part in ("kernel", "recurrent", "bias"):
+    STOCK |= {f"{part}_initializer": "ones", f"{part}_regularizer": "l2"}
+    STOCK |= {f"{part}_constraint": "non_neg"}
+STOCK |= dict(activity_regularizer="l1")
+GATED = STOCK | dict(recurrent_activation="hard_sigmoid", use_cudnn=False)
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        (layers.SimpleRNN, STOCK),
+        (layers.LSTM, GATED | dict(unit_forget_bias=False)),
+        (layers.GRU, GATED | dict(reset_after=False)),
+        (layers.Jordan, dict(output_units=2, activation="relu", output_activation="tanh")),
+        (layers.QRNN, dict(window=3)),
+    ],
+)
+def test_config_loses_nothing(kind, options):
+    options = options | SHARED
+    config = kind.from_config(kind(4, **options).get_config()).get_config()
+    default = kind(4).get_config()
+    assert [name for name in options if config[name] == default.get(name)] == []
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_moving_real_steps_to_the_front_changes_nothing(seed):
+    flags = ("go_backwards", "return_sequences", "zero_output_for_mask")
+    layer = randomised(keras.layers.LSTM(4, **{f: bool(seed >> i & 1) for i, f in enumerate(flags)}))
+    mask = tf.constant([[0, 1, 0, 1, 1], [1, 1, 0, 1, 0], [0, 0, 0, 0, 0]]) > 0
+    states = [tf.ones((3, 4)), -tf.ones((3, 4))]
+
+    def like_cudnn(sequences, states, front):
+        keras.src.backend.tensorflow.rnn._assert_valid_mask(front)
+        return layer.inner_loop(sequences, states, front)
+
+    actual = run_right_padded(layer, like_cudnn, tf.constant(X), states, mask)
+    expected = layer.inner_loop(tf.constant(X), states, mask)
+    for a, e in zip(keras.tree.flatten(actual), keras.tree.flatten(expected), strict=True):
+        assert_allclose(a, e, atol=1e-6)

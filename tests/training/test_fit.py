@@ -1,0 +1,109 @@
+"""`zoo.fit` in real processes: replicas against one device, and resuming after SIGKILL."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import zoo
+
+SCENARIOS = ["plain", "clipped", "dataset"]
+
+
+def launch(strategy, folder, scenarios, **env):
+    """Run worker.py, twice over for multi_worker. Returns each process's status and errors."""
+    environments = [{}]
+    if strategy == "multi_worker":
+        with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
+            cluster = {"worker": [f"127.0.0.1:{server.getsockname()[1]}" for server in (a, b)]}
+        tasks = [{"cluster": cluster, "task": {"type": "worker", "index": i}} for i in range(2)]
+        environments = [{"TF_CONFIG": json.dumps(task)} for task in tasks]
+    command = [sys.executable, Path(__file__).with_name("worker.py"), strategy, folder, *scenarios]
+    logs = [folder / f"stderr-{index}" for index in range(len(environments))]
+    processes = []
+    try:
+        for log, own in zip(logs, environments, strict=True):
+            with log.open("w") as errors:
+                processes.append(subprocess.Popen(command, env=os.environ | env | own, stderr=errors))
+        return [(p.wait(240), log.read_text()) for p, log in zip(processes, logs, strict=True)]
+    finally:
+        for process in processes:
+            process.kill()
+
+
+def succeed(*arguments, **env):
+    for status, errors in launch(*arguments, **env):
+        assert status == 0, errors[-3000:]
+
+
+def test_replicas_equal_one_device(tmp_path):
+    succeed("cpu", tmp_path, SCENARIOS)
+    for strategy in ("mirrored", "multi_worker"):
+        succeed(strategy, tmp_path, SCENARIOS)
+        for scenario in SCENARIOS:
+            one, many = (np.load(tmp_path / f"{name}-{scenario}.npz") for name in ("cpu", strategy))
+            for key in one:
+                label = f"{strategy} {scenario} {key}"
+                assert_allclose(many[key], one[key], atol=1e-5, equal_nan=False, err_msg=label)
+        assert list(tmp_path.glob(f"logs-{strategy}-True/train/events*"))
+        assert (tmp_path / f"logs-{strategy}-True.keras").exists()
+    assert not list(tmp_path.glob("logs-*-False*"))
+
+
+@pytest.mark.parametrize("strategy", ["cpu", "multi_worker"])
+def test_a_killed_run_resumes_exactly(strategy, tmp_path):
+    result = tmp_path / f"{strategy}-resumable.npz"
+    succeed(strategy, tmp_path, ["resumable"], CHECKPOINT=str(tmp_path / "whole"))
+    whole = dict(np.load(result))
+    env = {"CHECKPOINT": str(tmp_path / "killed"), "ZOO_WORKER_TIMEOUT": "30"}
+    (status, _), *others = launch(strategy, tmp_path, ["resumable"], DIE="1", **env)
+    assert status == -signal.SIGKILL
+    for status, errors in others:
+        assert status != 0 and "A worker was lost" in errors
+    status, errors = launch(strategy, tmp_path, ["resumable"], **env)[0]
+    assert status == 0 and "resuming after epoch 2" in errors
+    for key, value in np.load(result).items():
+        assert_array_equal(value, whole[key], err_msg=key)
+    assert [path.name for path in (tmp_path / "killed").iterdir()] == ["checkpoint.npz"]
+
+
+def test_a_checkpoint_is_never_resumed_silently(tiny, tmp_path):
+    def run(scale=1.0, loss="mse", **options):
+        model, x = tiny("gru", num_layers=1, **options)
+        model.compile("adam", loss)
+        zoo.fit(model, x * scale, x[:, 0, :2], epochs=2, verbose=0, checkpoint=tmp_path)
+        return model.get_weights()[0]
+
+    first = run()
+    with pytest.warns(UserWarning, match="finished at epoch 2"):
+        assert_array_equal(run(), first)
+    for change, cause in [({"scale": 2}, "data"), ({"dropout": 0.1}, "model"), ({"loss": "mae"}, "optimizer")]:
+        with pytest.raises(ValueError, match=f"from another {cause}"):
+            run(**change)
+    (tmp_path / "checkpoint.npz").write_bytes(b"PK\x03\x04")
+    with pytest.raises(ValueError, match="damaged"):
+        run()
+
+
+def test_any_keras_model_and_early_stopping():
+    model = keras.Sequential([keras.layers.Dense(1)])
+    model.compile(keras.optimizers.SGD(0.0), "mse")
+    stop = keras.callbacks.EarlyStopping("loss", patience=2)
+    history = zoo.fit(model, np.ones((4, 2)), np.ones(4), epochs=9, callbacks=[stop], verbose=0)
+    assert history.epoch == [0, 1, 2]
+
+
+def test_strategy_says_what_it_picked(capsys):
+    assert zoo.strategy("cpu").num_replicas_in_sync == 1
+    assert "the CPU" in capsys.readouterr().err
+    for name, message in (("tpu", "mirrored"), ("multi_worker", "TF_CONFIG")):
+        with pytest.raises(ValueError, match=message):
+            zoo.strategy(name)

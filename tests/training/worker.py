@@ -1,0 +1,60 @@
+"""A training program for the tests to launch: worker.py STRATEGY FOLDER SCENARIO..."""
+
+import os
+import signal
+import sys
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+import zoo
+
+name, folder, *scenarios = sys.argv[1:]
+if name == "mirrored":
+    cpu = tf.config.list_physical_devices("CPU")[0]
+    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+strategy = zoo.strategy(name)
+chief = zoo.training.strategies.is_chief(strategy)
+
+rng = np.random.default_rng(0)
+x, y = rng.normal(size=(33, 5, 2)).astype("float32"), rng.normal(size=(33, 5, 1)).astype("float32")
+x[np.arange(5) >= rng.integers(1, 6, (33, 1))] = 0
+weights = rng.random((33, 5)).astype("float32")
+
+
+def die(*_):
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def die_writing(epoch, logs):
+    if epoch == 2:
+        np.savez = lambda path, **_: (path.write_bytes(b"half"), die())
+
+
+for scenario in scenarios:
+    keras.utils.set_random_seed(1)
+    data = dict(x=x, y=y, batch_size=32, sample_weight=weights, validation_data=(x[:7], y[:7]))
+    optimizer, callbacks, dropout = {}, [], 0.0
+    if scenario == "clipped":
+        optimizer = dict(global_clipnorm=0.05, gradient_accumulation_steps=2, use_ema=True)
+        data["batch_size"] = 7
+    elif scenario == "dataset":
+        data = dict(x=tf.data.Dataset.from_tensor_slices((x, y)).shuffle(33, seed=1).batch(9))
+        logs = f"{folder}/logs-{name}-{chief}"
+        callbacks = [keras.callbacks.TensorBoard(logs), keras.callbacks.ModelCheckpoint(f"{logs}.keras")]
+    elif scenario == "resumable":
+        dropout, data["checkpoint"] = 0.3, os.environ["CHECKPOINT"]
+        callbacks = [keras.callbacks.ReduceLROnPlateau(patience=2, min_delta=1, factor=0.5)]
+        if os.environ.get("DIE") and chief:
+            callbacks.append(keras.callbacks.LambdaCallback(on_epoch_end=die_writing))
+    with strategy.scope():
+        options = dict(units=4, mask_value=0.0, return_sequences=True, dropout=dropout)
+        model = zoo.models.gru((5, 2), **options)
+        model.compile(keras.optimizers.SGD(0.1, 0.5, **optimizer), "mse", metrics=["mae"])
+        history = zoo.fit(model, epochs=5, callbacks=callbacks, verbose=0, **data).history
+    if chief:
+        flat = np.concatenate([weight.ravel() for weight in model.get_weights()])
+        np.savez(f"{folder}/{name}-{scenario}.npz", weights=flat, y=model.predict(x), **history)
+        if scenario == "plain":
+            zoo.export(model, f"{folder}/{name}-export")

@@ -1,0 +1,1 @@
+"""Estimators that own their data preparation, training, saving and export."""

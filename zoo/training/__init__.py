@@ -1,0 +1,1 @@
+"""Choosing a `tf.distribute` strategy, fitting under it, and resuming."""
