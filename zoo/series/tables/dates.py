@@ -238,7 +238,9 @@ def _calendar_days(written: pd.Series, order: str | None) -> Dates | None:
     else:
         if order == "ymd" and not short_years:
             order = None  # it says nothing about a column whose years come last
-        order = order or _choose_order(valid, written)
+        if order is None:
+            named = text.str.contains("[a-z]").all() and "dmy" in valid  # as in 31-Jan-24
+            order = "dmy" if named else _choose_order(valid, written)
         if order not in valid:
             raise ValueError(
                 f"Column {written.name!r} holds {written[readings[order].isna()].iloc[0]!r}, which "
@@ -289,24 +291,35 @@ def _with_century(years: pd.Series) -> pd.Series:
 
 def _choose_order(valid: dict[str, pd.Series], written: pd.Series) -> str:
     """The only order that fits, or else the only one that spaces the dates regularly."""
-    if "dmy" in valid and "mdy" in valid and valid["dmy"].equals(valid["mdy"]):
-        valid = {name: days for name, days in valid.items() if name != "mdy"}
-    density = {name: _density(days) for name, days in valid.items()}
-    best, *others = sorted(valid, key=density.__getitem__, reverse=True)
-    if density[best] >= 0.6 and all(density[other] <= density[best] / 2 for other in others):
+    rivals: dict[str, pd.Series] = {}
+    for name, days in valid.items():
+        if not any(days.equals(other) for other in rivals.values()):
+            rivals[name] = days
+    if "ymd" in rivals and len(rivals) > 1:
+        # With two-digit years, swapping day and year often keeps the spacing but not the sequence.
+        in_sequence = [name for name, days in rivals.items() if _is_sorted(days)]
+        if in_sequence == ["ymd"]:
+            return "ymd"
+        if "-" not in written.iloc[0] or (in_sequence and "ymd" not in in_sequence):
+            del rivals["ymd"]
+    density = {name: _density(days) for name, days in rivals.items()}
+    best, *others = sorted(rivals, key=density.__getitem__, reverse=True)
+    if all(density[best] >= max(0.6, 2 * density[other]) for other in others):
         return best
-    usual = [name for name in valid if name != "ymd"] or ["ymd"]  # 24/01/31 is rarely meant
-    if len(usual) == 1:
-        return usual[0]
-    at = (valid["dmy"] != valid["mdy"]).idxmax()
+    one, two = best, others[0]
+    at = (rivals[one] != rivals[two]).idxmax()
     raise AmbiguousDates(
-        f"The dates in column {written.name!r} do not show whether the day or the month comes "
-        f"first: {written[at]!r} may be {valid['dmy'][at]:%d %B %Y} or "
-        f"{valid['mdy'][at]:%d %B %Y}. Pass date_order='dmy' or 'mdy' (--date-order)."
+        f"The dates in column {written.name!r} do not show the order of day, month and year: "
+        f"{written[at]!r} may be {rivals[one][at]:%d %B %Y} or {rivals[two][at]:%d %B %Y}. "
+        f"Pass date_order={one!r} or {two!r} (--date-order)."
     )
 
 
+def _is_sorted(days: pd.Series) -> bool:
+    return days.is_monotonic_increasing or days.is_monotonic_decreasing
+
+
 def _density(days: pd.Series) -> float:
-    """The typical step over the mean step: 1 for evenly spaced dates, near 0 for clusters."""
+    """A short step over the mean step: 1 for evenly spaced dates, near 0 for clusters."""
     steps = np.diff(np.unique(days.to_numpy("datetime64[D]"))).astype(float)
-    return min(1.0, float(np.median(steps) / steps.mean())) if len(steps) else 1.0
+    return min(1.0, float(np.quantile(steps, 0.25) / steps.mean())) if len(steps) else 1.0

@@ -88,7 +88,7 @@ def read_excel(path: Path, sheet: str | int | None, notes: list[str]) -> Grid:
             for name in _sheets_to_try(book, sheet):
                 page = book.book[name]
                 _check_size(path, rows=page.max_row or 0, columns=page.max_column or 0)
-                raw = book.parse(name, header=None, dtype=object, na_filter=False)
+                raw = pd.read_excel(book, name, header=None, dtype=object, na_filter=False)
                 if len(raw) > 1:
                     break
     except (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError, EOFError) as error:
@@ -98,8 +98,10 @@ def read_excel(path: Path, sheet: str | int | None, notes: list[str]) -> Grid:
         ) from error
     if sheet is None and len(names) > 1:
         notes.append(f"Read sheet {name!r} of {names}; sheet= (--sheet) chooses another.")
+    if errors := int(raw.isna().to_numpy().sum()):
+        notes.append(f"Cells with an error such as #DIV/0! were read as missing ({errors} in all).")
     stored = raw.where(raw.map(type).isin([int, float])).astype(float)
-    cells = _tidy(raw.astype("str").fillna("#ERROR!"))
+    cells = _tidy(raw.astype("str").fillna(""))
     return Grid(cells, stored.set_axis(cells.index))
 
 

@@ -73,7 +73,7 @@ def _calendar_day(parts: dict[str, pd.Series]) -> tuple[pd.Series, list[str]] | 
         stamps, used = from_parts(year, month, day), ["year", "month", "day"]
     elif week is not None and week.max() > 6 and "day" not in parts:
         anchor = from_parts(year, 0 * year + 1, 4)  # 4 January is always in ISO week 1
-        stamps = anchor + pd.to_timedelta(7 * (week - 1) - anchor.dt.weekday, unit="D")
+        stamps = anchor + pd.to_timedelta(7 * (week - 1) - anchor.dt.day_of_week, unit="D")
         stamps, used = stamps.where(stamps.dt.isocalendar().week == week), ["year", "week"]
     elif month is not None and week is None and "day" not in parts:
         stamps, used = from_parts(year, month, 1), ["year", "month"]

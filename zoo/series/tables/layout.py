@@ -38,9 +38,10 @@ class _Shape:
     def __init__(self, rows: np.ndarray) -> None:
         self.typed: dict[int, Kind] = {}
         for at, column in enumerate(rows[len(rows) // 3 :, :_PROBED_COLUMNS].T):
-            kinds = Counter(kind for kind in map(kind_of, column) if kind is not Kind.BLANK)
+            kinds = Counter[Kind](kind for kind in map(kind_of, column) if kind is not Kind.BLANK)
             if kinds and 2 * kinds[Kind.WORD] <= kinds.total():
                 self.typed[at] = max((Kind.NUMBER, Kind.DATE), key=kinds.__getitem__)
+        self.untyped = set(range(min(rows.shape[1], _PROBED_COLUMNS))) - self.typed.keys()
 
     def compare(self, row: np.ndarray) -> tuple[int, int]:
         """How many cells of a row are of their column's kind, and how many are of another."""
@@ -112,11 +113,19 @@ def _find_header(rows: np.ndarray, shape: _Shape) -> tuple[int, int]:
     )
     fits = [shape.fits(row) for row in rows]
     data = next((at for at in range(len(rows)) if all(fits[at : at + 3])), 0)
-    counts = [shape.compare(row) for row in rows[:data]]
-    labels = [at for at in wide if at < data and counts[at][1] > counts[at][0]]
-    if labels:
-        top = max(labels, key=lambda at: (len(set(rows[at]) - {""}), at))
-        return int(top), next((at for at in range(top + 1, data) if counts[at][0]), data)
+    used = filled[data:].any(axis=0)
+    words = {at: set(rows[data:, at]) - {""} for at in shape.untyped}
+
+    def is_labels(row: np.ndarray) -> bool:
+        """Words where values belong, and no date or id to mark a row of data with bad cells."""
+        same, other = shape.compare(row)
+        is_record = any(shape.dates(row)) or any(row[at] in ids for at, ids in words.items())
+        return other > same and not is_record
+
+    if labels := [int(at) for at in wide if at < data and is_labels(rows[at])]:
+        best = max(labels, key=lambda at: (len(set(rows[at, used]) - {""}), at))
+        top = next(at for at in labels if (rows[at] == rows[best]).all())
+        return top, next(at for at in range(top + 1, data + 1) if not is_labels(rows[at]))
     top = int(wide[0])
     is_data = fits[top] and all(shape.dates(rows[top])) and not _counts_up(rows[top])
     return top, top + (not is_data)
@@ -135,10 +144,11 @@ def _count_footer(body: pd.DataFrame, shape: _Shape) -> int:
     for row in rows[:0:-1]:
         at = int((row != "").argmax())
         label, dates = row[at], shape.dates(row)
-        if any(dates) or kind_of(label) is not Kind.WORD or label[0].isdigit():
+        if any(dates) or kind_of(label) is not Kind.WORD or not re.search(r"[^\W\d]{2}|`", label):
             break
         misplaced = at in shape.typed or bool(dates)
-        is_total = shape.typed and _TOTAL.match(label) and (body.iloc[:, at] == label).sum() == 1
+        total = _TOTAL.match(label) if misplaced else _TOTAL.fullmatch(label.rstrip(":"))
+        is_total = shape.typed and total and (body.iloc[:, at] == label).sum() == 1
         is_remark = misplaced and (not shape.compare(row)[0] or label.endswith(":"))
         if not (is_total or is_remark or label == "```"):
             break
