@@ -59,6 +59,7 @@ def assert_plain(frame):
         ("Exported,2024-03-01\nBy,Ann\nRows,3\n\n" + PLAIN, "Skipped 3 rows above"),
         ("Sales, by day, net, all shops\n" + PLAIN, "Skipped 1 row above"),
         (PLAIN.replace("sales\n", "sales\n,EUR\n"), "units"),
+        (PLAIN.replace("sales\n", "sales\n-,-\n"), "units"),
         (PLAIN + "Total,6.5\n", "totals or footer"),
         (PLAIN + "\nSource: the till\n", "totals or footer"),
         (PLAIN + "Total,6.5\n\n2024 figures are provisional", "totals or footer"),

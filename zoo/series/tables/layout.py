@@ -125,10 +125,17 @@ def _find_header(rows: np.ndarray, shape: _Shape) -> tuple[int, int]:
     if labels := [int(at) for at in wide if at < data and is_labels(rows[at])]:
         best = max(labels, key=lambda at: (len(set(rows[at, used]) - {""}), at))
         top = next(at for at in labels if (rows[at] == rows[best]).all())
-        return top, next(at for at in range(top + 1, data + 1) if not is_labels(rows[at]))
+        start = top + 1
+        while start < data and (is_labels(rows[start]) or _is_dashes(rows[start])):
+            start += 1
+        return top, start
     top = int(wide[0])
     is_data = fits[top] and all(shape.dates(rows[top])) and not _counts_up(rows[top])
     return top, top + (not is_data)
+
+
+def _is_dashes(row: np.ndarray) -> bool:
+    return not "".join(row).strip("-=")
 
 
 def _counts_up(row: np.ndarray) -> bool:
