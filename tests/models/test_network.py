@@ -55,7 +55,7 @@ def test_a_seeded_run_repeats_exactly(tiny):
     for _ in range(2):
         model = tiny("stacked_lstm", units=40)[0]
         model.compile("adam", "mse")
-        model.fit(np.tile(X, (9, 1, 1)), np.tile(Y, 9), batch_size=128, epochs=2, verbose=0)
+        model.fit(np.tile(X, (9, 1, 1)), np.ones((333, 2)), batch_size=128, epochs=2, verbose=0)
         weights.append(flat(model))
     np.testing.assert_array_equal(*weights)
 
@@ -63,11 +63,11 @@ def test_a_seeded_run_repeats_exactly(tiny):
 def test_predict_equals_keras_predict_and_traces_once(tiny, monkeypatch):
     model = tiny("stacked_lstm", any_length=True)[0]
     assert_allclose(model.predict(X, 5, verbose=0), keras.Model.predict(model, X), atol=1e-6)
+    with pytest.raises(ValueError, match="incompatible"):
+        model.predict(X[..., :2], verbose=0)
     monkeypatch.setattr(zoo.layers.LSTM, "inner_loop", None)  # a new trace would fail
     for steps in range(1, 7):
         assert model.predict(X[:steps, :steps], verbose=0).shape == (steps, 2)
-    with pytest.raises(ValueError, match="incompatible"):
-        model.predict(X[..., :2], verbose=0)
 
 
 def test_convert_there_and_back():
@@ -87,5 +87,5 @@ def test_convert_there_and_back():
     back = zoo.convert(fast, to="keras")
     assert [path.name for path in zoo.layers.paths(fast).values()] == ["kernel"] * 4
     assert "zoo>" not in back.to_json()
-    for copy in (fast, back):
-        assert_allclose(copy.predict(X, verbose=0), model(X), atol=1e-5)
+    assert_allclose(fast.predict(X, verbose=0), model(X), atol=1e-5)
+    assert_allclose(back(X), model(X), atol=1e-5)

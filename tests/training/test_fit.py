@@ -33,7 +33,7 @@ def launch(strategy, folder, scenarios, **env):
         for log, own in zip(logs, environments, strict=True):
             with log.open("w") as errors:
                 processes.append(subprocess.Popen(command, env=os.environ | env | own, stderr=errors))
-        return [(p.wait(240), log.read_text()) for p, log in zip(processes, logs, strict=True)]
+        return [(p.wait(120), log.read_text()) for p, log in zip(processes, logs, strict=True)]
     finally:
         for process in processes:
             process.kill()

@@ -14,6 +14,8 @@ name, folder, *scenarios = sys.argv[1:]
 if name == "mirrored":
     cpu = tf.config.list_physical_devices("CPU")[0]
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+if name == "cpu":  # a pool this small would show any deadlock of the single-threaded executor
+    tf.config.threading.set_inter_op_parallelism_threads(1)
 strategy = zoo.strategy(name)
 chief = zoo.training.strategies.is_chief(strategy)
 

@@ -28,11 +28,22 @@ class Masking(keras.layers.Masking):
 
 @keras.saving.register_keras_serializable("zoo")
 class TimeDistributed(keras.layers.TimeDistributed):
-    """Keras's `TimeDistributed`, passing its mask on."""
+    """Keras's `TimeDistributed`, passing its mask on, and running all the steps as one batch.
+
+    Keras's own loop over the steps fails in a graph whose length is free.
+    """
 
     def __init__(self, layer: keras.Layer, **kwargs: Any) -> None:
         super().__init__(layer, **kwargs)
         self.supports_masking = True
+
+    def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
+        def merged(values: Any) -> Any:
+            return ops.reshape(values, (-1, *ops.shape(values)[2:]))
+
+        inner = mask is not None and len(mask.shape) > 2 and self.layer._call_has_mask_arg
+        outputs = self.layer(merged(inputs), **({"mask": merged(mask)} if inner else {}))
+        return ops.reshape(outputs, (*ops.shape(inputs)[:2], *ops.shape(outputs)[1:]))
 
 
 def zero_padding(values: Any, mask: Any) -> Any:

@@ -28,6 +28,10 @@ class Recurrent(keras.layers.RNN):
         super().__init__(*args, **kwargs)
         self.supports_masking = True
 
+    def build(self, sequences_shape: tuple, initial_state_shape: Any = None) -> None:
+        super().build(sequences_shape, initial_state_shape)
+        self.input_spec = keras.InputSpec(ndim=3, axes={-1: sequences_shape[-1]})
+
     def call(
         self,
         sequences: Any,

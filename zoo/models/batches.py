@@ -58,7 +58,7 @@ class ArrayBatches:
     def epoch(self, seed: int, epoch: int) -> Rows:
         rng = np.random.default_rng([seed, epoch])
         order = rng.permutation(self.rows) if self.shuffle else np.arange(self.rows)
-        return Rows(self.tensors, tf.constant(order), self.size)
+        return Rows(self.tensors, order.astype("int64"), self.size)
 
     def skip(self, epochs: int) -> None:
         """Nothing depends on earlier epochs."""

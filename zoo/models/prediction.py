@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from zoo.layers import probes
 
-from .steps import lean_executor
+from .steps import Lean
 
 _STEPS_AT_ONCE = 1 << 15  # (row, step) pairs in a batch: what passes between layers stays in cache
 
@@ -48,22 +48,20 @@ def _function(model: keras.Model) -> Any:
             return model(keras.tree.pack_sequence_as(model.input, inputs), training=False)
 
         specs = [tf.TensorSpec(spec.shape, spec.dtype) for spec in model.inputs]
-        cache["zoo_function"] = probes.step_function(call).get_concrete_function(*specs)
+        cache["zoo_function"] = Lean(call, specs)
     return cache["zoo_function"]
 
 
 def predict(model: keras.Model, arrays: list[np.ndarray], size: int, verbose: Any = 0) -> Any:
     starts = range(0, len(arrays[0]), size)
     bar = keras.utils.Progbar(len(starts), verbose=1 if verbose == "auto" else verbose)
-    parts = []
-    with lean_executor():
-        function = _function(model)
-        for start in starts:
-            batch = [
-                tf.constant(np.asarray(array[start : start + size], spec.dtype))
-                for array, spec in zip(arrays, model.inputs, strict=True)
-            ]
-            parts.append(function(*batch))
-            if verbose:
-                bar.add(1)
+    function, parts = _function(model), []
+    for start in starts:
+        batch = [
+            tf.constant(np.asarray(array[start : start + size], spec.dtype))
+            for array, spec in zip(arrays, model.inputs, strict=True)
+        ]
+        parts.append(function(*batch))
+        if verbose:
+            bar.add(1)
     return tf.nest.map_structure(lambda *outputs: np.concatenate(outputs), *parts)

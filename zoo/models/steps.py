@@ -5,7 +5,6 @@ the step itself. On a CPU, many steps therefore run in one graph loop, on Tensor
 single-threaded executor; the ops keep their own threads.
 """
 
-import contextlib
 import itertools
 from collections.abc import Callable
 from typing import Any
@@ -18,14 +17,33 @@ from zoo.layers import probes
 from .batches import Rows, take_rows
 
 Logs = dict[str, Any]
+_LEAN = "SINGLE_THREADED_EXECUTOR"
+_NESTING = ("If", "Case", "While", "Call")
 
 
-def lean_executor() -> contextlib.AbstractContextManager:
-    return tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR")
+class Lean:
+    """A function traced for one signature, on the single-threaded executor where that is safe.
+
+    That executor blocks a pool thread for each branch, loop or nested call, and deadlocks when the pool
+    runs out; a graph that has one keeps the usual executor. A plain loop around the body of
+    `like` is as safe as `like` is.
+    """
+
+    def __init__(self, function: Callable[..., Any], specs: list, like: "Lean | None" = None) -> None:
+        self.executor: str | None = like.executor if like else None
+        with tf.experimental.function_executor_type(self.executor):
+            self.concrete = probes.step_function(function).get_concrete_function(*specs)
+        operations = self.concrete.graph.get_operations()
+        if not like and not any(op.type.endswith(_NESTING) for op in operations):
+            self.executor = _LEAN
+
+    def __call__(self, *arguments: Any) -> Any:
+        with tf.experimental.function_executor_type(self.executor):
+            return self.concrete(*arguments)
 
 
 def runs_lean(model: keras.Model) -> bool:
-    """Whether the model's graphs run on one CPU device, where the lean executor is safe."""
+    """Whether the model's graphs run on one CPU device."""
     eager = model.run_eagerly or tf.config.functions_run_eagerly()
     return not (
         eager
@@ -53,47 +71,37 @@ class Steps:
 
 
 class LoopedSteps(Steps):
-    """Takes the same steps inside one graph."""
+    """Takes the steps over arrays inside one graph."""
+
+    step: Lean
 
     def __init__(self, step: Callable[[Any], Logs], spec: Any) -> None:
-        self.spec, self.step = spec, probes.step_function(step, input_signature=[spec])
-        self.over_rows = probes.step_function(self._over_rows)
-        self.over_iterator = probes.step_function(self._over_iterator)
-        with lean_executor():
-            self.logs = self.step.get_concrete_function().structured_outputs  # type: ignore[attr-defined]
+        self.step, self.spec, self.untraced = Lean(step, [spec]), spec, step
+        self.loop: Lean | None = None
 
     def run(self, cursor: Any, count: int) -> tuple[int, Logs]:
-        with lean_executor():
-            if not isinstance(cursor, Rows):
-                done, logs = self.over_iterator(cursor, tf.constant(count))
-                return int(done), logs
-            rows = cursor.order[cursor.position : cursor.position + count * cursor.size]
-            cursor.position += len(rows)
-            logs = self.over_rows(cursor.tensors, rows, tf.constant(cursor.size))
-            return -(-len(rows) // cursor.size), logs
-
-    def _loop(self, condition: Any, body: Any, *state: Any) -> Any:
-        blank = tf.nest.map_structure(lambda log: tf.zeros(log.shape, log.dtype), self.logs)
-        return tf.while_loop(condition, body, (blank, *state), parallel_iterations=1)
+        if not isinstance(cursor, Rows):
+            return super().run(cursor, count)
+        if self.loop is None:
+            whole = tf.nest.map_structure(
+                lambda part: tf.TensorSpec((None, *part.shape[1:]), part.dtype), self.spec
+            )
+            specs = [whole, tf.TensorSpec([None], tf.int64), tf.TensorSpec([], tf.int32)]
+            self.loop = Lean(self._over_rows, specs, like=self.step)
+        rows = cursor.order[cursor.position : cursor.position + count * cursor.size]
+        cursor.position += len(rows)
+        logs = self.loop(cursor.tensors, tf.constant(rows), tf.constant(cursor.size))
+        return -(-len(rows) // cursor.size), logs
 
     def _over_rows(self, tensors: Any, rows: Any, size: Any) -> Logs:
         def body(_: Logs, first: Any) -> tuple:
             batch = take_rows(tensors, rows[first : first + size])
             tf.nest.map_structure(lambda part, spec: part.set_shape(spec.shape), batch, self.spec)
-            return self.step(batch), first + size
+            return self.untraced(batch), first + size
 
-        total = tf.size(rows)
-        return self._loop(lambda _, first: first < total, body, 0)[0]
-
-    def _over_iterator(self, iterator: Any, count: Any) -> tuple[Any, Logs]:
-        def body(logs: Logs, done: Any, _: Any) -> tuple:
-            batch = iterator.get_next_as_optional()
-            more = batch.has_value()
-            logs = tf.cond(more, lambda: self.step(batch.get_value()), lambda: logs)
-            return logs, done + tf.cast(more, tf.int32), more
-
-        logs, done, _ = self._loop(lambda _, done, more: more & (done < count), body, 0, True)
-        return done, logs
+        logs, total = self.step.concrete.structured_outputs, tf.size(rows)
+        blank = tf.nest.map_structure(lambda log: tf.zeros(log.shape, log.dtype), logs)
+        return tf.while_loop(lambda _, first: first < total, body, (blank, 0), parallel_iterations=1)[0]
 
 
 def steps_for(

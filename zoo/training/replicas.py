@@ -31,7 +31,7 @@ def _outside_any_scope() -> Iterator[None]:
 
 def total(strategy: tf.distribute.Strategy, values: Any) -> Any:
     """The sum over all replicas of a value that each worker knows."""
-    return strategy.reduce(_SUM, strategy.run(lambda: tf.identity(values)), axis=None).numpy()
+    return strategy.reduce(_SUM, tf.function(strategy.run)(lambda: tf.identity(values)), axis=None).numpy()
 
 
 def _own_slice(batch: Any) -> Any:

@@ -6,7 +6,7 @@ the previous `h`, which the loop stores. A backward step leaves in `dh` only wha
 recurrent product. Gates must be stored in rising order: see `backward_row`.
 """
 
-from .machine import kernel
+from .machine import inline, kernel
 from .vectors import LANES, load, padded, sigmoid, store, tanh
 
 SIMPLE_RNN, LSTM, GRU, QRNN = range(4)
@@ -14,21 +14,21 @@ GATES = (1, 4, 3, 3)
 SLOTS = (2, 6, 5, 5)
 
 
-@kernel
+@inline
 def _simple_rnn(zx: int, zh: int, h: int, kept: int, p: int) -> None:
     new = tanh(load(zx) + load(zh))
     store(h, new)
     store(kept + p, new)
 
 
-@kernel
+@inline
 def _simple_rnn_backward(dz: int, dh: int, kept: int, p: int) -> None:
     new = load(kept + p)
     store(dz, load(dh) * (1 - new * new))
     store(dh, 0)
 
 
-@kernel
+@inline
 def _lstm(zx: int, zh: int, n: int, h: int, c: int, kept: int, p: int) -> None:
     i = sigmoid(load(zx) + load(zh))
     f = sigmoid(load(zx + n) + load(zh + n))
@@ -45,7 +45,7 @@ def _lstm(zx: int, zh: int, n: int, h: int, c: int, kept: int, p: int) -> None:
     store(kept + 5 * p, o)
 
 
-@kernel
+@inline
 def _lstm_backward(dz: int, n: int, dh: int, dc: int, kept: int, p: int) -> None:
     old, i, f = load(kept + p), load(kept + 2 * p), load(kept + 3 * p)
     g, o = load(kept + 4 * p), load(kept + 5 * p)
@@ -59,7 +59,7 @@ def _lstm_backward(dz: int, n: int, dh: int, dc: int, kept: int, p: int) -> None
     store(dh, 0)
 
 
-@kernel
+@inline
 def _gru(zx: int, zh: int, n: int, h: int, kept: int, p: int) -> None:
     z = sigmoid(load(zx) + load(zh))
     r = sigmoid(load(zx + n) + load(zh + n))
@@ -72,7 +72,7 @@ def _gru(zx: int, zh: int, n: int, h: int, kept: int, p: int) -> None:
     store(kept + 4 * p, g)
 
 
-@kernel
+@inline
 def _gru_backward(dzx: int, dzh: int, n: int, dh: int, kept: int, p: int) -> None:
     old, z, r = load(kept), load(kept + p), load(kept + 2 * p)
     recalled, g, d_out = load(kept + 3 * p), load(kept + 4 * p), load(dh)
@@ -87,7 +87,7 @@ def _gru_backward(dzx: int, dzh: int, n: int, dh: int, kept: int, p: int) -> Non
     store(dh, d_out * z)
 
 
-@kernel
+@inline
 def _qrnn(zx: int, n: int, h: int, c: int, kept: int, p: int) -> None:
     g, f, o = tanh(load(zx)), sigmoid(load(zx + n)), sigmoid(load(zx + 2 * n))
     old = load(c)
@@ -100,7 +100,7 @@ def _qrnn(zx: int, n: int, h: int, c: int, kept: int, p: int) -> None:
     store(kept + 4 * p, o)
 
 
-@kernel
+@inline
 def _qrnn_backward(dz: int, n: int, dh: int, dc: int, kept: int, p: int) -> None:
     old, g, f, o = load(kept + p), load(kept + 2 * p), load(kept + 3 * p), load(kept + 4 * p)
     d_out = load(dh)

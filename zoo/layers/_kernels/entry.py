@@ -12,7 +12,8 @@ from .cells import GATES, GRU, LSTM, QRNN
 from .job import GRADIENTS, INPUTS, JOB, OUTPUTS, SERVICES, SETTINGS, UPSTREAM, job_at, place, plan
 from .loop import BACKWARD, COLLECT, FORWARD, PACK, PACK_TRANSPOSED
 from .machine import c_function, c_string, kernel, read, stack_space, word, write
-from .resources import acquire, release, run_shares
+from .memory import acquire, release
+from .workers import run_shares
 
 _int, _void = types.int32, types.void
 _input_count = c_function("TF_NumInputs", _int, word)
@@ -45,7 +46,6 @@ _FIRST_OUTPUT, _FIRST_GRADIENT = _FIELDS[OUTPUTS[0]], _FIELDS[GRADIENTS[0]]
 _OUTPUT_COUNT, _GRADIENT_COUNT = len(OUTPUTS), len(GRADIENTS)
 _X, _MASK, _KERNEL, _RECURRENT, _BIAS, _H0, _C0, _KEPT, _DY, _DH, _DC = range(1, 12)
 _job_space, _tensor_space, _shape_space = stack_space(len(JOB)), stack_space(12), stack_space(3)
-_MANY_WEIGHTS = 1 << 17  # from here on, packing and collecting repay threads too
 
 
 @kernel
@@ -69,8 +69,7 @@ def _measure(job: Any, tensors: int) -> bool:
 @kernel
 def _run(job: Any, location: int, phase: int) -> None:
     job.phase = phase
-    many = (job.features + job.units) * job.width >= _MANY_WEIGHTS
-    run_shares(job.worker, location, job.threads, int(many or phase == FORWARD or phase == BACKWARD))
+    run_shares(job.workers, job.work, location, job.threads)
 
 
 @kernel

@@ -9,10 +9,10 @@ from .vectors import padded, row_stride
 
 BLOCK_ROWS = 48  # sequences that go through time together, so that their gates stay in cache
 FORWARD_CHUNK, BACKWARD_CHUNK = 96, 192  # (sequence, step) pairs in one non-recurrent product
-_WORK_PER_THREAD = 3_000_000  # multiply-adds that repay starting a thread
+_WORK_PER_THREAD = 500_000  # multiply-adds that repay a hand-over
 
 SETTINGS = ("cell", "sequences", "reverse", "zero_masked", "keep", "want_dx", "threads")
-SERVICES = ("pool", "worker", "recycle")
+SERVICES = ("pool", "workers", "work", "recycle")
 INPUTS = ("x", "mask", "kernel", "recurrent", "bias", "h0", "c0")
 OUTPUTS = ("y", "h", "c", "kept")
 UPSTREAM = ("dy", "dh", "dc")

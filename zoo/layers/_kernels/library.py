@@ -13,10 +13,10 @@ import tensorflow as tf
 from numba import cfunc, types
 from numba.core import event
 
-from . import entry, loop
+from . import entry, loop, workers
 from .job import GRADIENTS, INPUTS, OUTPUTS, UPSTREAM
 from .machine import word
-from .resources import POOL_WORDS
+from .memory import POOL_WORDS
 
 FORWARD_OP, BACKWARD_OP = "ZooRecurrence", "ZooRecurrenceGradient"
 
@@ -24,7 +24,7 @@ FORWARD_OP, BACKWARD_OP = "ZooRecurrence", "ZooRecurrenceGradient"
 class Library(NamedTuple):
     work: Any
     prepare: Any
-    services: tuple[int, int, int]  # as `job.SERVICES` names them
+    services: tuple[int, ...]  # as `job.SERVICES` names them
 
 
 class _Notice(event.Listener):
@@ -83,9 +83,12 @@ def load() -> Library:
         work = _forever(_compile(loop.work, word(word)))
         compute = _forever(_compile(entry.compute, types.void(word, word)))
         recycle = _forever(_compile(entry.recycle, types.void(word, word, word)))
+        serve = _forever(_compile(workers.serve, word(word)))
         prepare = _compile(entry.prepare, word(word, word))
     api = ctypes.CDLL(framework)
     _register(api, FORWARD_OP, INPUTS, OUTPUTS, compute.address)
     _register(api, BACKWARD_OP, (*INPUTS, "kept", *UPSTREAM), GRADIENTS, compute.address)
     pool = _forever(np.zeros(POOL_WORDS, np.int64))
-    return Library(work, prepare, (pool.ctypes.data, work.address, recycle.address))
+    table = _forever(np.zeros(workers.TABLE_WORDS, np.int64))
+    table[0] = serve.address
+    return Library(work, prepare, (pool.ctypes.data, table.ctypes.data, work.address, recycle.address))

@@ -9,7 +9,7 @@ from typing import Any
 
 from .cells import GRU, backward_row, forward_row
 from .job import job_at
-from .machine import ceil_div, clear, kernel, read, read_byte, record, stack_space, write
+from .machine import ceil_div, clear, inline, kernel, read, read_byte, record, stack_space, write
 from .matmul import PANEL, add_outer, multiply, pack, packed_size, unpack_sum
 from .vectors import accumulate, copy, padded
 
@@ -93,13 +93,13 @@ def _active(block: Any, step: int) -> int:
     return rows
 
 
-@kernel
+@inline
 def _input_offset(job: Any, block: Any, row: int, step: int) -> int:
     time = _time(job, read(block.positions, step * block.rows + row))
     return (read(block.order, row) * job.steps + time) * job.features
 
 
-@kernel
+@inline
 def _output_offsets(job: Any, block: Any, row: int, step: int) -> tuple[int, int]:
     """The span of `y` that shows this step: Keras repeats an output over padding, or zeroes it."""
     first = read(block.positions, step * block.rows + row)

@@ -14,7 +14,7 @@ from tensorflow.python.eager import context, execute
 from . import cells, library
 from .job import GRADIENTS, INPUTS, OUTPUTS, SETTINGS
 from .library import BACKWARD_OP, FORWARD_OP
-from .resources import MAX_THREADS
+from .workers import MAX_THREADS
 
 CELLS = {"simple_rnn": cells.SIMPLE_RNN, "lstm": cells.LSTM, "gru": cells.GRU, "qrnn": cells.QRNN}
 

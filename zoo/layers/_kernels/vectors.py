@@ -9,7 +9,7 @@ from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import lower_cast, models, overload, register_model
 
-from .machine import FLOAT, INT, INT32, ceil_div, copy_float, kernel, pointer, primitive, word
+from .machine import FLOAT, INT, INT32, ceil_div, copy_float, inline, kernel, pointer, primitive, word
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
@@ -133,7 +133,7 @@ def row_stride(count: int) -> int:
     return (ceil_div(count + LANES, 16) | 1) * 16
 
 
-@kernel
+@inline
 def copy(target: int, source: int, count: int) -> None:
     """Copy exactly `count` floats."""
     if count < LANES:
@@ -147,7 +147,7 @@ def copy(target: int, source: int, count: int) -> None:
     store(target + count - LANES, load(source + count - LANES))
 
 
-@kernel
+@inline
 def accumulate(target: int, source: int, count: int) -> None:
     """Add `count` floats to a row that is padded to whole vectors."""
     at = 0

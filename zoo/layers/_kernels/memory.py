@@ -1,10 +1,9 @@
-"""Memory and threads for the kernels, with no lock and no Python in the way."""
+"""Memory for the kernels, with no lock and no Python in the way."""
 
 from numba import types
 
-from .machine import c_function, exchange, invoke, kernel, read, stack_space, word, write
+from .machine import c_function, exchange, kernel, read, word, write
 
-MAX_THREADS = 64
 _KEPT = 16  # free blocks kept of each size
 _LARGEST = 28  # blocks above 2**28 bytes go back to the system at once
 POOL_WORDS = (_LARGEST + 1) * _KEPT
@@ -15,9 +14,6 @@ _MADV_HUGEPAGE = 14
 _aligned_alloc = c_function("aligned_alloc", word, word, word)
 _free = c_function("free", types.void, word)
 _madvise = c_function("madvise", types.int32, word, word, types.int32)
-_thread_create = c_function("pthread_create", types.int32, word, word, word, word)
-_thread_join = c_function("pthread_join", types.int32, word, word)
-_thread_table = stack_space(3 * MAX_THREADS)
 
 
 @kernel
@@ -51,24 +47,3 @@ def release(block: int) -> None:
             if not block:
                 return
     _free(4 * block - _HEADER)
-
-
-@kernel
-def run_shares(function: int, job: int, shares: int, threaded: int) -> None:
-    """Call `function` on a (job, share) pair for each share, and wait for them all.
-
-    Threads last for one call, so there is no pool to share between models or to lose in a fork.
-    """
-    table = _thread_table()
-    for share in range(shares):
-        task = table + 24 * share
-        write(task, 0, job)
-        write(task, 1, share)
-        if share and threaded and _thread_create(task + 16, 0, function, task):
-            write(task, 2, 0)
-    for share in range(shares):
-        task = table + 24 * share
-        if read(task, 2):
-            _thread_join(read(task, 2), 0)
-        else:
-            invoke(function, task)
