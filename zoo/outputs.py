@@ -27,3 +27,12 @@ def replacing(path: str | os.PathLike) -> Iterator[Path]:
         if earlier.exists() and not path.exists():
             earlier.rename(path)
         shutil.rmtree(staging, ignore_errors=True)
+
+
+def writable_folder(path: str | os.PathLike) -> Path:
+    """Find out before long work, and without making it, whether results can go to this folder."""
+    path = Path(path)
+    nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise ValueError(f"Cannot write to {path}: {nearest} is not a writable folder. Change --out.")
+    return path

@@ -14,7 +14,7 @@ def race(jobs: dict[str, Callable[[], Any]], rounds: int, repeat: int = 1) -> di
     times: dict[str, list[float]] = {name: [] for name in jobs}
     for _ in range(rounds):
         for name, job in jobs.items():
-            time.sleep(0.03)  # the last job's threads stop spinning
+            time.sleep(0.1)  # the last job's threads stop spinning
             started = time.perf_counter()
             for _ in range(repeat):
                 job()

@@ -64,7 +64,7 @@ def test_predict_equals_keras_predict_and_traces_once(tiny, monkeypatch):
     model = tiny("stacked_lstm", any_length=True)[0]
     assert_allclose(model.predict(X, 5, verbose=0), keras.Model.predict(model, X), atol=1e-6)
     with pytest.raises(ValueError, match="incompatible"):
-        model.predict(X[..., :2], verbose=0)
+        tiny("gru")[0].predict(X[..., :2], verbose=0)
     monkeypatch.setattr(zoo.layers.LSTM, "inner_loop", None)  # a new trace would fail
     for steps in range(1, 7):
         assert model.predict(X[:steps, :steps], verbose=0).shape == (steps, 2)

@@ -91,14 +91,11 @@ def test_periods_and_whole_numbers():
     assert following(np.array([126, 127], np.int8), 1).tolist() == [128]
 
 
-def test_features():
+def test_wall_seconds():
     calendar = Calendar.infer(pd.date_range("2022-01-01", periods=3, freq="h", tz="Asia/Tokyo"))
-    saturday = dates("2022-01-01 06:00").tz_localize("Asia/Tokyo")
-    features = calendar.features(calendar.positions(saturday))
-    assert features.dtype == np.float32
-    np.testing.assert_allclose(features, [[1, 0, -0.97493, -0.22252, 0, 1, 1]], atol=1e-5)
+    morning = dates("1970-01-02 06:00").tz_localize("Asia/Tokyo")
+    assert calendar.wall_seconds(calendar.positions(morning)).tolist() == [30 * 3600]
     assert calendar.seasons == (24, 168)
-    assert Calendar.infer([1, 2]).features([3]).shape == (1, 0)
 
 
 def test_a_stamp_off_the_grid_is_named():

@@ -136,6 +136,6 @@ def batches(
         y=y,
         sample_weight=sample_weight,
         batch_size=batch_size,
-        shuffle=shuffle,
+        shuffle=shuffle and not isinstance(x, tf.data.Dataset),
         class_weight=class_weight,
     )

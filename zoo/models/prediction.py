@@ -54,7 +54,7 @@ def _function(model: keras.Model) -> Any:
 
 def predict(model: keras.Model, arrays: list[np.ndarray], size: int, verbose: Any = 0) -> Any:
     starts = range(0, len(arrays[0]), size)
-    bar = keras.utils.Progbar(len(starts), verbose=1 if verbose == "auto" else verbose)
+    bar = verbose and keras.utils.Progbar(len(starts), verbose=1 if verbose == "auto" else verbose)
     function, parts = _function(model), []
     for start in starts:
         batch = [
@@ -62,6 +62,6 @@ def predict(model: keras.Model, arrays: list[np.ndarray], size: int, verbose: An
             for array, spec in zip(arrays, model.inputs, strict=True)
         ]
         parts.append(function(*batch))
-        if verbose:
+        if bar:
             bar.add(1)
     return tf.nest.map_structure(lambda *outputs: np.concatenate(outputs), *parts)

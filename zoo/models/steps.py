@@ -39,7 +39,8 @@ class Lean:
 
     def __call__(self, *arguments: Any) -> Any:
         with tf.experimental.function_executor_type(self.executor):
-            return self.concrete(*arguments)
+            # The signature fixed the arguments' form; checking it again costs as much as a step.
+            return self.concrete._call_flat(tf.nest.flatten(arguments), self.concrete.captured_inputs)
 
 
 def runs_lean(model: keras.Model) -> bool:

@@ -116,23 +116,10 @@ class Calendar:
         narrowed = stamps.astype(dtype) if self.unit != "number" else _narrowed(stamps, dtype)
         return narrowed[codes]
 
-    def features(self, positions: ArrayLike) -> np.ndarray:
-        """Sine and cosine of the cycles longer than a step, then a weekend flag; (n, k) float32."""
-        codes, distinct = pd.factorize(np.asarray(positions, np.int64))
-        if self.unit == "number" or self.duration >= 365 * DAY:
-            return np.zeros((len(codes), 0), np.float32)
-        stamps = self._stamps(distinct)
-        turns = [_wall(stamps) % DAY / DAY] if self.duration < DAY else []
-        flags = []
-        if self.duration < WEEK:
-            turns.append(stamps.day_of_week / 7)
-            flags.append(stamps.day_of_week >= 5)
-        if self.unit == "month":
-            turns.append((stamps.month - 1) / 12)
-        else:
-            turns.append((stamps.day_of_year - 1) / (365 + stamps.is_leap_year))
-        waves = [wave(2 * np.pi * turn) for turn in turns for wave in (np.sin, np.cos)]
-        return np.column_stack(waves + flags).astype(np.float32)[codes]
+    def wall_seconds(self, positions: np.ndarray) -> np.ndarray:
+        """Seconds from 1970-01-01 00:00 on the local clock, in the shape of `positions`."""
+        codes, distinct = pd.factorize(positions.ravel())
+        return (_wall(self._stamps(distinct)) / 1e6)[codes].reshape(positions.shape)
 
     @property
     def duration(self) -> int:

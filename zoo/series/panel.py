@@ -1,5 +1,6 @@
 """Regular series laid end to end in arrays, built from the rows of a table."""
 
+import io
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
@@ -13,6 +14,7 @@ from zoo.series.calendar import DAY, Calendar, stamp_text
 from zoo.series.columns import Columns, as_frame, looks_numeric, match_names
 from zoo.series.tables import parse_dates
 
+_ARRAYS = ("offsets", "starts", "lengths", "y", "past", "future", "static")
 MAX_CATEGORIES = 32
 MAX_CELLS = 250_000_000  # steps on the grid times encoded columns: 2 GB of float64
 
@@ -91,6 +93,42 @@ class Panel:
         known = (steps < lengths[series])[:, None]
         y, past = np.where(known, self.y, np.nan), np.where(known, self.past, np.nan)
         return replace(self, lengths=lengths, y=y, past=past)
+
+    def tail(self, steps: int) -> Self:
+        """All that a forecast needs: each series' last `steps` of history, and what follows.
+
+        It reaches further back where that holds a series' last value, or its last negative one.
+        """
+        series, step = _unroll(self.offsets)
+        first = self.lengths - steps
+        for marked in (*~np.isnan(self.y.T), *(self.y.T < 0)):
+            last = np.maximum.reduceat(np.where(marked, step, -1), self.offsets[:-1])
+            first = np.where(last < 0, first, np.minimum(first, last))
+        first = first.clip(0)
+        keep = step >= first[series]
+        return replace(
+            self,
+            offsets=self.offsets - np.concatenate(([0], first.cumsum())),
+            starts=self.starts + first,
+            lengths=self.lengths - first,
+            **{name: getattr(self, name)[keep] for name in ("y", "past", "future")},
+        )
+
+    @property
+    def names(self) -> list[str]:
+        """Each series' key as text."""
+        return _joined(self.keys)
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Everything but the schema and notes, in a form that `np.savez` stores without pickle."""
+        keys = np.frombuffer(self.keys.to_parquet(), np.uint8)
+        return {"keys": keys, **{name: getattr(self, name) for name in _ARRAYS}}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray], schema: Schema) -> Self:
+        keys = pd.read_parquet(io.BytesIO(arrays["keys"].tobytes()))
+        keys = keys.reindex(range(len(arrays["starts"])))  # Parquet keeps no rows without columns
+        return cls(schema, keys, notes=[], **{name: arrays[name] for name in _ARRAYS})
 
     def index_frame(self, series: ArrayLike, positions: ArrayLike) -> pd.DataFrame:
         """The user's id and time columns for pairs of series number and calendar position."""

@@ -22,7 +22,7 @@ _SAVED_MODEL_PARTS = {
     *("saved_model.pb", "fingerprint.pb", "keras_metadata.pb"),
     *("variables", "assets", "card.json"),
 }
-_CHECKS = ((1, 7), (5, 3), (3, 20))  # batch sizes and lengths, wherever they are free
+_CHECKS = ((1, 7), (5, 3), (3, 40), (8, 12))  # batch sizes and lengths, wherever they are free
 
 
 def export(
@@ -122,23 +122,35 @@ def _fixed(servable: Servable, format: str, batch: int | None, steps: int | None
             "export zoo.Stream(model) to feed it a step at a time."
         )
 
-    def example(rows: int, length: int) -> list[np.ndarray]:
-        return servable.example(batch or rows, steps or length)
+    def example(rng: np.random.Generator, rows: int, length: int) -> list[np.ndarray]:
+        return servable.example(rng, batch or rows, steps or length)
 
     return dataclasses.replace(servable, inputs=inputs, example=example)
 
 
 def _checked_card(servable: Servable, run: Any, format: str) -> dict[str, Any]:
+    rng, compared = np.random.default_rng(0), 0
     for batch, steps in _CHECKS:
-        arrays = servable.example(batch, steps)
+        arrays = servable.example(rng, batch, steps)
+        try:
+            wanted = named(servable.reference(*arrays))
+        except (ValueError, tf.errors.InvalidArgumentError):  # too short for the model itself
+            continue
         actual = run({spec.name: x for spec, x in zip(servable.inputs, arrays, strict=True)})
-        for name, expected in named(servable.reference(*arrays)).items():
-            if not _agree(np.asarray(actual[name]), np.asarray(expected), servable.tolerance):
+        for name, expected in wanted.items():
+            matches = _matches(np.asarray(actual[name]), np.asarray(expected), servable.tolerance)
+            compared += matches.size
+            if not matches.all():
                 raise ValueError(
                     f"The {format} export does not match the original in {name!r}, on inputs of "
-                    f"shape {arrays[0].shape}, so it was discarded. Check that the model's outputs "
-                    "are finite and that it has no randomness at inference."
+                    f"shape {arrays[0].shape}, so it was discarded. Check that the model has no "
+                    "randomness at inference, or try another format."
                 )
+    if not compared:
+        raise ValueError(
+            "The model gave no finite output to check its export against, so that was discarded. "
+            "Look for NaN in its weights, or pass steps= a length that it takes."
+        )
     inputs = {s.name: {"shape": list(s.shape), "dtype": s.dtype.name} for s in servable.inputs}
     outputs = {
         name: {"rank": np.ndim(value), "dtype": np.asarray(value).dtype.name}
@@ -148,9 +160,12 @@ def _checked_card(servable: Servable, run: Any, format: str) -> dict[str, Any]:
     return card | servable.card
 
 
-def _agree(actual: np.ndarray, expected: np.ndarray, tolerance: float) -> bool:
-    if actual.shape != expected.shape or expected.dtype.kind in "OSUbiu":
-        return np.array_equal(actual, expected)
-    finite = np.abs(expected[np.isfinite(expected)].astype(float))
-    limit = tolerance * max(finite.max(initial=0), 0.1)
-    return bool(finite.size) and np.allclose(actual, expected, 0, limit, equal_nan=True)
+def _matches(actual: np.ndarray, expected: np.ndarray, tolerance: float) -> np.ndarray:
+    """For each value that can be compared, whether it agrees."""
+    if actual.shape != expected.shape:
+        return np.array([False])
+    if expected.dtype.kind in "OSUbiu":
+        return actual == expected
+    finite = np.isfinite(expected)
+    actual, expected = actual[finite].astype(float), expected[finite].astype(float)
+    return np.abs(actual - expected) <= tolerance * np.abs(expected).max(initial=0.1)

@@ -1,5 +1,6 @@
 """The ONNX format. LSTM, GRU and SimpleRNN become ONNX's own fused operators."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,16 @@ import onnx
 import onnxruntime
 import tensorflow as tf
 import tf2onnx
+from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+from tf2onnx.onnx_opset.controlflow import Select
 
 from zoo.layers._kernels import cells
 from zoo.layers._kernels.library import FORWARD_OP
 from zoo.layers._kernels.ops import settings_of
 
 from .servable import Arrays, Servable, named
+
+logging.getLogger("tf2onnx").setLevel(logging.ERROR)  # it cannot infer the kernel op's shapes
 
 OPSET = 18
 # The operator, and where Keras keeps each of its gates.
@@ -69,10 +74,28 @@ def _recurrence(graph: Any, node: Any, *_: Any) -> None:
     graph.remove_node(node.name)
 
 
+def _select(graph: Any, node: Any, *_: Any) -> None:
+    """tf2onnx selects by multiplying with the condition, which lets NaN through."""
+    if graph.get_dtype(node.output[0]) == onnx.TensorProto.BOOL:  # which ONNX Runtime's Where lacks
+        Select.version_9(graph, node)
+    else:
+        node.type = "Where"
+
+
 def write(servable: Servable, path: Path) -> None:
     function = tf.function(lambda *inputs: named(servable.function(*inputs)), autograph=False)
-    proto, _ = tf2onnx.convert.from_function(
-        function, servable.inputs, opset=OPSET, custom_op_handlers={FORWARD_OP: (_recurrence, [])}
+    traced = function.get_concrete_function(*servable.inputs)
+    # Frozen here, as tf2onnx would turn a constant that a layer has captured into an input.
+    frozen = convert_variables_to_constants_v2(traced, False, aggressive_inlining=True)
+    inputs, outputs = ([x.name for x in tensors] for tensors in (frozen.inputs, frozen.outputs))
+    names = [spec.name for spec in servable.inputs] + sorted(traced.structured_outputs)
+    proto, _ = tf2onnx.convert.from_graph_def(
+        frozen.graph.as_graph_def(add_shapes=True),
+        input_names=inputs,
+        output_names=outputs,
+        tensors_to_rename=dict(zip(inputs + outputs, names, strict=True)),
+        opset=OPSET,
+        custom_op_handlers={FORWARD_OP: (_recurrence, []), "SelectV2": (_select, [])},
     )
     onnx.save(proto, path)
 

@@ -7,6 +7,7 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
+from numpy.random import Generator
 
 from zoo.layers import Masking
 
@@ -17,7 +18,7 @@ Arrays = dict[str, np.ndarray]
 class Servable:
     function: Callable[..., Any]  # takes the inputs in order; gives a tensor, or a dict of them
     inputs: list[tf.TensorSpec]  # named; None is the batch on axis 0 and the length on axis 1
-    example: Callable[[int, int], list[np.ndarray]]  # inputs for a batch size and a length
+    example: Callable[[Generator, int, int], list[np.ndarray]]  # for a batch size and a length
     reference: Callable[..., Any]  # what the user gets before exporting, like `function`
     owners: list[keras.Layer]  # whose weights and tables `function` reads
     card: dict[str, Any] = dataclasses.field(default_factory=dict)
@@ -31,9 +32,8 @@ def named(outputs: Any) -> dict[str, Any]:
     return {f"output_{index}": output for index, output in enumerate(keras.tree.flatten(outputs))}
 
 
-def example_input(model: keras.Model, spec: tf.TensorSpec, batch: int, steps: int) -> np.ndarray:
+def example_input(model: keras.Model, spec: tf.TensorSpec, rng: Generator, batch: int, steps: int) -> np.ndarray:
     """Random input on the scale that the model expects, with padding if it takes padding."""
-    rng = np.random.default_rng([batch, steps])
     shape = [spec.shape[0] or batch, *(size or steps for size in spec.shape[1:])]
     layers = list(model._flatten_layers())
     vocabularies = [layer.input_dim for layer in layers if isinstance(layer, keras.layers.Embedding)]
@@ -42,6 +42,7 @@ def example_input(model: keras.Model, spec: tf.TensorSpec, batch: int, steps: in
     if not spec.dtype.is_floating or (vocabularies and len(shape) == 2):
         return rng.integers(min(vocabularies, default=2), size=shape).astype(spec.dtype.name)
     x = rng.normal(size=shape)
+    x[rng.random(len(x)) < 0.5] += 5  # for models that take only positive values
     for layer in layers:
         scaler = isinstance(layer, keras.layers.Normalization) and not layer.invert
         if scaler and np.size(layer.mean) in (1, shape[-1]):
@@ -67,8 +68,8 @@ def from_model(model: keras.Model) -> Servable:
     def function(*tensors: Any) -> Any:
         return model(keras.tree.pack_sequence_as(structure, tensors), training=False)
 
-    def example(batch: int, steps: int) -> list[np.ndarray]:
-        return [example_input(model, spec, batch, steps) for spec in inputs]
+    def example(rng: Generator, batch: int, steps: int) -> list[np.ndarray]:
+        return [example_input(model, spec, rng, batch, steps) for spec in inputs]
 
     def reference(*arrays: np.ndarray) -> Any:
         return function(*map(tf.constant, arrays))

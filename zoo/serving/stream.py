@@ -115,9 +115,9 @@ class Stream:
             y, state = self._advance(x[:, None], dict(zip(self._parts, parts, strict=True)))
             return results(y[:, 0], state)
 
-        def example(batch: int, steps: int) -> list[np.ndarray]:
+        def example(rng: np.random.Generator, batch: int, steps: int) -> list[np.ndarray]:
             spec = tf.TensorSpec((None, None, *self._shape), self._dtype)
-            x = example_input(self._model, spec, batch, steps)
+            x = example_input(self._model, spec, rng, batch, steps)
             state = self.run(x[:, :-1] if steps > 1 else x)[1]
             return [x[:, -1].copy(), *(state[name] for name in self._parts)]
 

@@ -24,7 +24,7 @@ def load(path: str | os.PathLike) -> Any:
     if path.is_dir():
         from .saving import load_task
 
-        return load_task(path)
+        return load_task(path, load_model)
     return load_model(path)
 
 

@@ -1,6 +1,8 @@
 """`zoo.fit`."""
 
+import copy
 import os
+import tempfile
 from typing import Any
 
 import keras
@@ -13,7 +15,7 @@ from .checkpoints import Checkpoint
 from .replicas import replica_steps, total
 from .strategies import is_chief
 
-_WRITERS = (keras.callbacks.ModelCheckpoint, keras.callbacks.TensorBoard, keras.callbacks.CSVLogger)
+_LOGGERS = (keras.callbacks.TensorBoard, keras.callbacks.CSVLogger)
 
 
 def fit(
@@ -30,8 +32,7 @@ def fit(
     if replicas > 1 and any(getattr(layer, "stateful", False) for layer in model._flatten_layers()):
         raise ValueError("A stateful model keeps one state a row, so it trains on one device only.")
     if not chief:
-        run.callbacks = [other for other in run.callbacks if not isinstance(other, _WRITERS)]
-        run.verbose = 0
+        run.callbacks, run.verbose = _without_outputs(run.callbacks), 0
     if checkpoint is not None:
         run.callbacks.append(Checkpoint(checkpoint, run, writes=chief))
     if model._distribute_strategy is None:
@@ -56,3 +57,14 @@ def _agree(run: Epochs, strategy: tf.distribute.Strategy, chief: bool) -> None:
         raise ValueError(
             "The workers found different checkpoints. Name a folder that all of them can read."
         )
+
+
+def _without_outputs(callbacks: list) -> list:
+    """Saving a model reads variables across the workers, so each must save, if only to scratch."""
+    kept = [callback for callback in callbacks if not isinstance(callback, _LOGGERS)]
+    for index, callback in enumerate(kept):
+        if isinstance(callback, keras.callbacks.ModelCheckpoint):
+            kept[index] = twin = copy.copy(callback)
+            twin.scratch = tempfile.TemporaryDirectory()
+            twin.filepath = os.path.join(twin.scratch.name, os.path.basename(callback.filepath))
+    return kept

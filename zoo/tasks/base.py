@@ -1,0 +1,60 @@
+"""What all tasks share: training options, and the state of being fitted."""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from zoo.training import fitting, strategies
+from zoo.training.progress import Progress
+
+
+class Task(BaseEstimator):
+    """A scikit-learn estimator around Keras models. Subclasses take these options:
+
+    budget: scales the number of training steps; 1 is the default effort.
+    callbacks: Keras callbacks for each `zoo.fit`.
+    strategy: a `tf.distribute` strategy, or a name for `zoo.strategy`.
+    checkpoint: a folder from which an interrupted `fit` on the same data resumes.
+    verbose: show progress on standard error.
+    """
+
+    seed: int
+    budget: float
+    callbacks: Any
+    strategy: Any
+    checkpoint: str | os.PathLike | None
+    verbose: bool
+
+    def _require_fitted(self) -> None:
+        if not hasattr(self, "models_"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted. Call fit first.")
+
+    def _begin(self) -> tf.distribute.Strategy:
+        """Seed everything, and give the strategy to build under."""
+        if not self.budget > 0:
+            raise ValueError(f"Expected budget > 0, received {self.budget!r}; 1 is the default.")
+        strategy = self.strategy or tf.distribute.get_strategy()
+        if isinstance(strategy, str):
+            strategy = strategies.strategy(strategy)
+        keras.utils.set_random_seed(int(self.seed))
+        return strategy
+
+    def _train(
+        self, label: str, model: keras.Model, data: Any, source: list, callbacks: list, **options: Any
+    ) -> None:
+        """`zoo.fit` with the task's options. Other `source` arrays get another checkpoint."""
+        folder = None
+        if self.checkpoint is not None:
+            digest = hashlib.sha256()
+            for array in source:
+                digest.update(np.ascontiguousarray(array))
+            folder = Path(self.checkpoint, f"{label}-{digest.hexdigest()[:12]}")
+        callbacks = [*callbacks, *(self.callbacks or ()), *[Progress(label)] * bool(self.verbose)]
+        fitting.fit(model, data, callbacks=callbacks, checkpoint=folder, verbose=0, **options)

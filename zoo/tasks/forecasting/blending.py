@@ -1,0 +1,79 @@
+"""Weigh the networks against the baselines, and calibrate the intervals, on held-out windows."""
+
+import dataclasses
+
+import numpy as np
+
+from zoo.series.scores import clear_gain
+
+SIMPLE = ("naive", "seasonal_naive", "drift", "average")
+_ROUNDS = 8
+
+
+@dataclasses.dataclass
+class Blend:
+    weights: dict[str, float]  # of "network", "dense" and the SIMPLE baselines
+    stretch: list[float]  # of each interval
+    errors: dict[str, float] = dataclasses.field(default_factory=dict)  # scaled, held out
+
+    def describe(self) -> str:
+        shares = [f"{weight:.0%} {name.replace('_', ' ')}" for name, weight in self.weights.items()]
+        if not self.errors or list(self.weights) == ["network"]:
+            return f"The forecast is {', '.join(shares)}."
+        if set(self.weights) <= set(SIMPLE):
+            return (
+                "On held-out data no network was clearly better than a simple baseline, so the "
+                f"forecast is {', '.join(shares)}."
+            )
+        return f"Held-out data chose a blend: {', '.join(shares)}."
+
+
+def window_losses(errors: np.ndarray, mean: bool) -> np.ndarray:
+    """From scaled errors of (windows, steps), with zero where nothing was observed."""
+    return np.mean(errors**2 if mean else np.abs(errors), axis=1)
+
+
+def choose_weights(errors: dict[str, np.ndarray], mean: bool, independent: float) -> dict[str, float]:
+    """Start from the networks and add whatever helps; keep that only if it clearly beats naive."""
+
+    def losses(picks: list[str]) -> np.ndarray:
+        return window_losses(np.mean([errors[name] for name in picks], axis=0), mean)
+
+    def best_of(options: list[list[str]]) -> list[str]:
+        return min(options, key=lambda picks: losses(picks).mean())
+
+    def clearly_better(ours: list[str], theirs: list[str], errors_apart: float) -> bool:
+        a, b = losses(ours), losses(theirs)
+        large = a.mean() < 0.7 * b.mean() and independent > 1
+        return a.mean() < 0.99 * b.mean() and (large or clear_gain(a, b, independent) > errors_apart)
+
+    picks = ["network", "network", "dense"]
+    greedy: list[str] = []
+    for _ in range(_ROUNDS):
+        greedy = best_of([[*greedy, name] for name in errors])
+    if clearly_better(greedy, picks, 1.0):
+        picks = greedy
+    fallback = best_of([["naive"], ["seasonal_naive"]])
+    simple = best_of([[name] for name in SIMPLE])
+    if clearly_better(simple, fallback, 2.5):
+        fallback = simple
+    if not clearly_better(picks, fallback, 2.0):
+        picks = fallback
+    return {name: picks.count(name) / len(picks) for name in errors if name in picks}
+
+
+def calibrate(
+    errors: np.ndarray, gaps: np.ndarray, levels: list[float], independent: float
+) -> list[float]:
+    """The stretch that makes each interval hold its share of `errors`, actual less forecast.
+
+    `gaps` has a row an error: distances to the lower ends, then to the upper ends. With few
+    independent windows the share is raised, as in split conformal prediction.
+    """
+    stretch = []
+    for index, level in enumerate(levels):
+        gap = np.where(errors < 0, gaps[:, index], gaps[:, gaps.shape[1] // 2 + index])
+        ratios = np.abs(errors[gap > 0]) / gap[gap > 0]
+        share = min(level / 100 * (1 + 1 / (4 * independent + 1)), 1.0)
+        stretch.append(float(np.quantile(ratios, share)) if ratios.size else 1.0)
+    return stretch

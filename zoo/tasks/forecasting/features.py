@@ -1,0 +1,162 @@
+"""Scale each window by its own level and spread. Training, prediction and exports all run this.
+
+Each target of each window is a row of its own. The level comes off in the input's precision, so
+that a small signal on a large offset survives; everything after that is float32.
+"""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from zoo.series.calendar import DAY, WEEK
+
+from .layout import Layout
+
+_MOST_SEGMENT_INPUTS = 256
+
+
+@dataclasses.dataclass
+class Scaled:
+    inputs: dict[str, Any]  # of the networks
+    level: Any  # (rows, 1); a value is level + spread * its scaled form
+    spread: Any
+    baselines: dict[str, Any]  # scaled forecasts, (rows, horizon)
+    step_size: Any  # scaled mean change from one step to the next, (rows, 1)
+
+
+def _mean(values: Any, weights: Any) -> Any:
+    total = tf.reduce_sum(weights, -1, keepdims=True)
+    return tf.reduce_sum(values * weights, -1, keepdims=True) / tf.maximum(total, 1e-30)
+
+
+def _squash(x: Any) -> Any:
+    """Linear near zero and logarithmic far out, so that an outlier cannot swamp a network."""
+    return tf.sign(x) * tf.math.log(1 + tf.abs(x))
+
+
+def _known(x: Any) -> Any:
+    return tf.equal(x, x)
+
+
+def _first(seen: Any) -> Any:
+    """1 at the first 1 along the last axis."""
+    return seen * tf.cast(tf.cumsum(seen, axis=-1) < 1.5, tf.float32)
+
+
+def _pad_left(x: Any, count: int) -> Any:
+    return tf.pad(x, [(0, 0), (count, 0), *[(0, 0)] * (x.shape.rank - 2)]) if count else x
+
+
+def _covariates(layout: Layout, raw: dict[str, Any], kind: str) -> Any:
+    centre, spread = (np.array(part, raw[kind].dtype.name) for part in layout.scalers[kind])
+    z = tf.cast((raw[kind] - centre) / spread, tf.float32)
+    return tf.clip_by_value(tf.where(_known(z), z, 0.0), -8.0, 8.0)
+
+
+def _calendar(layout: Layout, seconds: Any) -> Any:
+    parts = []
+    for cycle in layout.cycles:
+        turns = seconds / (cycle / 1e6)
+        turn = tf.cast(turns - tf.floor(turns), tf.float32)
+        parts += [wave(2 * np.pi * k * turn) for k in (1, 2) for wave in (tf.sin, tf.cos)]
+        if cycle == WEEK:  # the clock's zero is a Thursday
+            parts.append(tf.cast(tf.abs(turn * (WEEK // DAY) + 0.005 - 3) < 1, tf.float32))
+    return tf.stack(parts, -1)
+
+
+def scale(layout: Layout, raw: dict[str, Any], target: Any = None) -> Scaled:
+    """`target` numbers the one target that each window holds, if it does not hold them all."""
+    horizon, season, width, lags = layout.horizon, layout.season, layout.width, layout.lags
+    history = raw["history"]
+    x = tf.reshape(tf.transpose(history, (0, 2, 1)), (-1, layout.window))
+    observed = _known(x)
+    anchor = tf.reduce_max(tf.where(observed, x, x.dtype.min), 1, keepdims=True)
+    x = tf.where(observed, x, anchor) - anchor
+    extent = -tf.reduce_min(x, 1, keepdims=True)
+    x = _pad_left(tf.cast(x / tf.where(extent > 0, extent, 1), tf.float32), width - layout.window)
+    seen = _pad_left(tf.cast(observed, tf.float32), width - layout.window)
+
+    age = np.arange(width, dtype="float32")[::-1]
+    level = _mean(x, seen * np.maximum(0.5 ** (2 * age / season), 1e-20))
+    recent = seen * np.maximum(0.5 ** (age / (2 * max(season, horizon))), 1e-6)
+    spread = _mean(tf.abs(x - level), recent) + 1e-4
+    z = (x - level) / spread * seen
+
+    def changes(lag: int) -> tuple[Any, Any]:
+        """The change over `lag` steps wherever both ends are known, and its typical size."""
+        both = seen * _pad_left(seen, lag)[:, :width]
+        change = (z - _pad_left(z, lag)[:, :width]) * both
+        size = _mean(tf.abs(change), recent * both)
+        return change, tf.where(tf.reduce_max(both, 1, keepdims=True) > 0, size, 1.0) + 0.02
+
+    (change, noise), (steps, step_size) = changes(season), changes(1)
+    count = tf.reduce_sum(seen, 1, keepdims=True)
+    level = anchor + extent * tf.cast(level, anchor.dtype)
+    spread = extent * tf.cast(spread, anchor.dtype)
+    variation = tf.cast(spread / tf.where(level != 0, tf.abs(level), 1), tf.float32)
+    spread = tf.where((count < 3) & tf.equal(extent, 0), 0.1 * tf.abs(level), spread)
+
+    def seasons_back(values: Any) -> Any:
+        """(rows, season, lags): each phase of the last seasons, latest season first."""
+        table = tf.reshape(values[:, width - lags * season :], (-1, lags, season))
+        return tf.transpose(tf.reverse(table, [1]), (0, 2, 1))
+
+    table, present = seasons_back(z), seasons_back(seen)
+    means = _mean(tf.transpose(table, (0, 2, 1)), tf.transpose(present, (0, 2, 1)))[..., 0]
+    last = tf.reduce_sum(z * tf.reverse(_first(tf.reverse(seen, [1])), [1]), 1, keepdims=True)
+    latest = tf.reduce_sum(table * _first(present), -1)
+    latest = tf.where(tf.reduce_max(present, -1) > 0, latest, last)
+    slope = tf.reduce_sum(steps, 1, keepdims=True) / tf.maximum(count - 1, 1)
+    baselines = {
+        "naive": tf.tile(last, (1, horizon)),
+        "seasonal_naive": tf.gather(latest, np.arange(horizon) % season, axis=1),
+        "drift": last + slope * np.arange(1, horizon + 1, dtype="float32"),
+        "average": tf.tile(_mean(z, seen), (1, horizon)),
+    }
+
+    segments = width // layout.segment
+    along = [tf.reshape(v, (-1, segments, layout.segment)) for v in (_squash(z), _squash(change / noise))]
+    along.append(tf.reduce_mean(tf.reshape(seen, (-1, segments, layout.segment)), -1, keepdims=True))
+    logs = [noise, step_size, tf.sqrt(tf.clip_by_value(variation, 1e-3, 3.0))]
+    summary = [*map(tf.math.log, logs), count / width]
+    ahead = []
+
+    def for_rows(values: Any) -> Any:
+        """Repeat a window's covariates for each of its targets."""
+        if history.shape[2] == 1:
+            return values
+        copies = tf.stack([values] * history.shape[2], 1)
+        return tf.reshape(copies, (-1, *values.shape[1:]))
+
+    for kind in ("past", "future"):
+        if kind in raw:
+            values = for_rows(_covariates(layout, raw, kind))
+            earlier = _pad_left(values[:, : layout.window], width - layout.window)
+            blocks = tf.reshape(earlier, (-1, segments, layout.segment, values.shape[2]))
+            if layout.segment * values.shape[2] > _MOST_SEGMENT_INPUTS:
+                blocks = tf.reduce_mean(blocks, 2, keepdims=True)
+            along.append(tf.reshape(blocks, (-1, segments, blocks.shape[2] * blocks.shape[3])))
+            summary.append(earlier[:, -1])
+            if kind == "future":
+                usual = _mean(tf.transpose(earlier, (0, 2, 1)), recent[:, None])[:, None, :, 0]
+                ahead += [values[:, layout.window :], values[:, layout.window :] - usual]
+    if "static" in raw:
+        summary.append(for_rows(_covariates(layout, raw, "static")))
+    if "time" in raw:
+        ahead.append(for_rows(_calendar(layout, raw["time"])))
+    if layout.targets > 1:
+        target = tf.range(tf.shape(z)[0]) % layout.targets if target is None else target
+        summary.append(tf.one_hot(target, layout.targets))
+
+    inputs = {
+        "segments": tf.concat(along, -1),
+        "summary": tf.concat(summary, -1),
+        "profiles": (table - means[:, None]) * present,
+        "present": present,
+        "anchors": tf.concat([tf.where(present[:, -1, :1] > 0, means[:, :1], last), noise], -1),
+    }
+    if ahead:
+        inputs["ahead"] = tf.concat(ahead, -1)
+    return Scaled(inputs, level, spread, baselines, step_size)

@@ -1,0 +1,150 @@
+"""Train several networks side by side on the same windows, in two rounds.
+
+The first round leaves the end of each series out, to pick each network's epoch, the blend and the
+intervals. The second, shorter and gentler, adds that end, which matters most to the forecast.
+"""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import ops
+
+from zoo.series.panel import Panel
+from zoo.series.scores import naive_errors
+from zoo.training.schedules import Cycles, adam
+
+from .features import scale
+from .layout import Layout
+from .windows import Windows
+
+EPOCHS = 10  # in the first round
+_RATE, _SECOND_RATE, _SECOND_SHARE = 6e-3, 0.3, 0.3
+_PASSES, _FEWEST_STEPS, _MOST_STEPS = 12, 200, 2000
+_INDEPENDENT_WINDOWS, _MOST_HELD_OUT = 300, 2048
+
+
+@dataclasses.dataclass
+class HeldOut:
+    known: Panel  # the history before it
+    series: np.ndarray
+    origins: np.ndarray
+    independent: float  # how many windows would fit in it without overlap
+
+
+def hold_out(panel: Panel, horizon: int) -> HeldOut:
+    """One horizon from each of many series, or up to a fifth from each of few."""
+    lengths = panel.lengths
+    wanted = horizon * -(-_INDEPENDENT_WINDOWS // len(lengths))
+    sizes = np.maximum(np.minimum(wanted, lengths // 5), np.minimum(horizon, lengths // 3))
+    counts = np.where(sizes > 0, np.maximum(sizes - horizon, 0) + 1, 0)
+    series = np.repeat(np.arange(len(lengths)), counts)
+    origins = (lengths - sizes - counts.cumsum() + counts)[series] + np.arange(counts.sum())
+    most = max(_MOST_HELD_OUT // panel.y.shape[1], 256)
+    chosen = np.sort(np.random.default_rng(0).permutation(len(series))[:most])
+    independent = min(np.ceil(sizes / horizon).sum(), len(chosen))
+    return HeldOut(panel.cut(lengths - sizes), series[chosen], origins[chosen], float(independent))
+
+
+class KeepBest(keras.callbacks.Callback):
+    """Ends with each network at its own best epoch on the held-out windows."""
+
+    wait = 0  # with `best` and `best_weights`, this is what a checkpoint keeps of a callback
+
+    def __init__(self, networks: dict[str, keras.Model]) -> None:
+        super().__init__()
+        self.networks, self.best = networks, dict.fromkeys(networks, np.inf)
+        self.best_weights = [w for network in networks.values() for w in network.get_weights()]
+
+    def _places(self) -> Iterator[tuple[str, keras.Model, slice]]:
+        end = 0
+        for name, network in self.networks.items():
+            end += len(network.weights)
+            yield name, network, slice(end - len(network.weights), end)
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        for name, network, place in self._places():
+            loss = logs.get(f"val_{name}_loss", logs["val_loss"])
+            if loss < 1.01 * self.best[name]:  # within noise, the later and calmer epoch wins
+                self.best[name] = min(loss, self.best[name])
+                self.best_weights[place] = network.get_weights()
+
+    def on_train_end(self, logs: Any = None) -> None:
+        for _, network, place in self._places():
+            network.set_weights(self.best_weights[place])
+
+
+class Trainer:
+    """The batches, the loss and the schedule for one panel."""
+
+    def __init__(self, panel: Panel, layout: Layout, held_out: HeldOut, budget: float) -> None:
+        self.panel, self.layout, self.held_out = panel, layout, held_out
+        errors = naive_errors(held_out.known, layout.season)
+        self.weights = np.nan_to_num(1 / errors)  # as MASE weights a series
+        windows = int(panel.lengths.sum()) * layout.targets
+        self.batch = int(np.clip(min(windows // 16, 12_000 // layout.horizon), 32, 256))
+        steps = budget * np.clip(_PASSES * windows / self.batch, _FEWEST_STEPS, _MOST_STEPS)
+        self.steps_per_epoch = max(round(steps / EPOCHS), 1)
+        self.second_epochs = round(_SECOND_SHARE * EPOCHS)
+
+    def model(self, networks: dict[str, keras.Model], gentle: bool) -> keras.Model:
+        """One compiled model over all the networks."""
+        first = next(iter(networks.values()))
+        inputs = {name: keras.Input(x.shape[1:], name=name) for name, x in first.input.items()}
+        model = keras.Model(inputs, {name: network(inputs) for name, network in networks.items()})
+        peak = _RATE * (_SECOND_RATE if gentle else 1)
+        lengths = [epochs * self.steps_per_epoch for epochs in (EPOCHS, self.second_epochs)]
+        rate = Cycles([peak, _RATE * _SECOND_RATE], lengths)
+        model.compile(adam(rate, weight_decay=0.05), dict.fromkeys(networks, self.loss))
+        return model
+
+    def loss(self, truth: Any, output: Any) -> Any:
+        """Absolute or squared error of the point, plus pinball losses of the intervals' ends."""
+        error, weight = truth[..., :1] - output[..., :1], truth[..., 1:]
+        point = ops.square(error * weight) if self.layout.mean else ops.abs(error * weight)
+        quantiles = np.array(self.layout.quantiles or [0.1, 0.9], "float32")
+        misses = ops.stop_gradient(error) - output[..., 1:] * np.sign(quantiles - 0.5)
+        pinball = ops.maximum(quantiles * misses, (quantiles - 1) * misses) * weight
+        return ops.mean(point[..., 0] + ops.mean(pinball, -1), -1)
+
+    def _dataset(self, windows: Windows, places: Any, names: list[str]) -> tf.data.Dataset:
+        def cut(series: np.ndarray, origins: np.ndarray, target: np.ndarray) -> tuple:
+            raw = windows.inputs(series, origins, target)
+            outcome = windows.outcomes(series, origins, target)[..., 0]
+            return raw, target.astype("int32"), outcome, self.weights[series, target, None]
+
+        def prepare(raw: dict, target: Any, outcome: Any, weight: Any) -> tuple:
+            scaled = scale(self.layout, raw, target)
+            usable = tf.math.is_finite(outcome) & (scaled.spread > 0)
+            truth = [(outcome - scaled.level) / scaled.spread, tf.minimum(scaled.spread * weight, 100)]
+            truth = tf.cast(tf.stack([tf.where(usable, part, 0) for part in truth], -1), tf.float32)
+            return scaled.inputs, dict.fromkeys(names, truth)
+
+        spec = tf.nest.map_structure(
+            lambda array: tf.TensorSpec((None, *array.shape[1:]), array.dtype), cut(*next(places()))
+        )
+        cuts = tf.data.Dataset.from_generator(lambda: (cut(*p) for p in places()), output_signature=spec)
+        return cuts.map(prepare)
+
+    def drawn(self, panel: Panel, names: list[str], seed: list[int]) -> tf.data.Dataset:
+        windows = Windows(panel, self.layout)
+
+        def places() -> Iterator[tuple]:
+            rng = np.random.default_rng(seed)
+            while True:
+                yield windows.draw(rng, self.batch)
+
+        return self._dataset(windows, places, names)
+
+    def validation(self, names: list[str]) -> tf.data.Dataset:
+        held, targets = self.held_out, self.layout.targets
+
+        def places() -> Iterator[tuple]:
+            rows = np.arange(len(held.series) * targets)
+            for part in np.array_split(rows, -(-len(rows) // self.batch)):
+                yield held.series[part // targets], held.origins[part // targets], part % targets
+
+        return self._dataset(Windows(self.panel, self.layout), places, names).cache()
