@@ -1,7 +1,6 @@
 """Forecast monthly airline passengers one step ahead, then free-running for 44 months."""
 
 import functools
-import itertools
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,19 +13,18 @@ import zoo
 
 DATA = Path(__file__).parent.parent / "data" / "air_passengers.csv"
 TRAIN, YEAR, WINDOW = 100, 12, 24
-ORIGINS = (64, 76)  # validation runs free from these months to the end of the training months
-POWERS = (0.1, 0.5, 1.0)  # from nearly the logarithm to the plain values
-NOISES = (0.5, 2.0)  # on the inputs, in standard deviations: it teaches distrust of its own output
+POWERS = (0.1, 0.5, 1.0)  # scales for the values, from nearly the logarithm to none
+NOISE = 2.0  # on the inputs, in standard deviations: it teaches distrust of its own output
 
 
-def on_yearly_changes(builder: Callable, history: np.ndarray, power: float, noise: float) -> keras.Model:
+def on_yearly_changes(builder: Callable, history: np.ndarray, power: float) -> keras.Model:
     """Passengers in and out. The network sees each month's change on a year before."""
     unit = float(np.std(history[YEAR:] ** power - history[:-YEAR] ** power))
-    passengers = keras.Input((WINDOW, 1))
+    passengers, network = keras.Input((WINDOW, 1)), builder((WINDOW - YEAR, 1), units=16)
     level = ops.power(passengers, power)
-    changes = keras.layers.GaussianNoise(1.0)((level[:, YEAR:] - level[:, :-YEAR]) / unit / noise)
-    change = builder((WINDOW - YEAR, 1), units=16)(changes)
-    return zoo.models.Network(passengers, ops.power(level[:, -YEAR] + unit * change, 1 / power))
+    changes = keras.layers.GaussianNoise(1.0)((level[:, YEAR:] - level[:, :-YEAR]) / unit / NOISE)
+    guess = ops.power(level[:, -YEAR] + unit * network(changes), 1 / power)
+    return zoo.models.Network(passengers, guess)
 
 
 def free_run(model: keras.Model, history: np.ndarray, months: int) -> np.ndarray:
@@ -53,28 +51,27 @@ def main(run: common.Run) -> None:
     inputs = keras.Input((10, 1))
     classic = zoo.models.Network(inputs, network((inputs - low) / span) * span + low)
 
-    # Better: yearly changes. Free-running over the last training months picks scale and noise.
-    def fit(label: str, builder: Callable, history: np.ndarray, setting: tuple) -> keras.Model:
-        build = functools.partial(on_yearly_changes, builder, history, *setting)
+    # Better: yearly changes. The same trial, run inside the training months, picks their scale.
+    def fit(label: str, builder: Callable, history: np.ndarray, power: float) -> keras.Model:
+        build = functools.partial(on_yearly_changes, builder, history, power)
         x, y = zoo.windows(history, WINDOW)
         return run.train(
             label, build, x, y, loss="mape", epochs=60, batch_size=16, rate=1e-2, cycle=True
         )
 
-    def validate(setting: tuple) -> float:
-        model = fit("validation", zoo.models.gru, train[: ORIGINS[0]], setting)
-        return sum(rmse(free_run(model, train[:at], TRAIN - at), train[at:]) for at in ORIGINS)
+    def validate(power: float) -> float:
+        early, late = train[: -len(test)], train[-len(test) :]
+        model = fit(f"validation, power {power}", zoo.models.gru, early, power)
+        return rmse(free_run(model, early, len(late)), late)
 
-    errors = {s: validate(s) for s in itertools.product(POWERS, NOISES)}
-    print(errors)
-    setting = min(errors, key=errors.get)
+    power = min(POWERS, key=validate)
     last_year = keras.Input((YEAR, 1))
     models = {
         "naive": zoo.models.naive((1, 1)),
         "seasonal_naive": zoo.models.Network(last_year, last_year[:, 0]),
-        "dense": fit("dense", zoo.models.dense, train, setting),
+        "dense": fit("dense", zoo.models.dense, train, power),
         "classic": classic,
-        "best": fit("best", zoo.models.gru, train, setting),
+        "best": fit("best", zoo.models.gru, train, power),
     }
 
     free, (above, below) = {}, run.plot("forecasts", 2, size=(10, 7))
@@ -82,7 +79,9 @@ def main(run: common.Run) -> None:
         axes.plot(months, values, "k", label="real")
         axes.set(title=title, ylabel="thousands of passengers")
     for name, model in models.items():
-        one_step = model.predict_on_batch(zoo.windows(values, model.input_shape[1])[0][-len(test) :])
+        one_step = model.predict_on_batch(
+            zoo.windows(values, model.input_shape[1])[0][-len(test) :]
+        )
         running = free_run(model, train, len(test))
         free[name] = rmse(running, test)
         run.score(name, rmse_1=rmse(one_step[:, 0], test), rmse_free=free[name])

@@ -83,7 +83,11 @@ class Run:
             with replacing(self.out / f"{name}.png") as draft:
                 figure.savefig(draft, dpi=100)
         table = scores.pivot_table("value", "model", "metric", sort=False, dropna=False)
-        print(table.rename_axis(index=None, columns=None).to_string(float_format="{:.5g}".format, na_rep="-"))
+        print(
+            table.rename_axis(index=None, columns=None).to_string(
+                float_format="{:.5g}".format, na_rep="-"
+            )
+        )
         print(f"\n{verdict}{' (A --quick run is barely trained.)' * self.args.quick}")
         print(f"Scores, plots and saved_model/ are in {self.out}")
 

@@ -20,7 +20,9 @@ def distorted(images: np.ndarray, labels: np.ndarray, seed: int) -> tf.data.Data
         u = tf.unstack(tf.random.stateless_uniform((6, tf.size(rows)), (key, seed), -1, 1))
         a, b = 1 + STRETCH * u[0], TURN * u[2] + SHEAR * u[3]
         c, d = -TURN * u[2], 1 + STRETCH * u[1]
-        across, down = (side * SHIFT * v + centre * (1 - s) for v, s in ((u[4], a + b), (u[5], c + d)))
+        across, down = (
+            side * SHIFT * v + centre * (1 - s) for v, s in ((u[4], a + b), (u[5], c + d))
+        )
         maps = tf.stack([a, b, across, c, d, down, 0 * a, 0 * a], axis=1)
         moved = keras.ops.image.affine_transform(tf.gather(pixels, rows), maps)
         return moved[..., 0], tf.one_hot(tf.gather(labels, rows), CLASSES)
@@ -54,7 +56,11 @@ def main(run: common.Run) -> None:
     cut = len(x) - len(x) // 30
     for name, build, rate in (
         ("dense", lambda: zoo.models.dense(shape, CLASSES, units=(256, 256)), 3e-3),
-        ("best", lambda: zoo.models.bidirectional(shape, CLASSES, cell="gru", units=88, num_layers=2), 6e-3),
+        (
+            "best",
+            lambda: zoo.models.bidirectional(shape, CLASSES, cell="gru", units=88, num_layers=2),
+            6e-3,
+        ),
     ):
         models[name] = run.train(
             name,

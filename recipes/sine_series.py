@@ -93,7 +93,10 @@ def experiment(run: common.Run, ahead: int, earlier: dict) -> dict[str, keras.Mo
         axes.legend()
     for name, guess in guesses.items():
         errors = (guess - future) ** 2
-        metrics = {f"mse_{ahead}": errors[REPORTED].mean(), f"last_mse_{ahead}": errors[LAST].mean()}
+        metrics = {
+            f"mse_{ahead}": errors[REPORTED].mean(),
+            f"last_mse_{ahead}": errors[LAST].mean(),
+        }
         run.score(name, **metrics)
     return models
 

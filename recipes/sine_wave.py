@@ -45,7 +45,13 @@ def main(run: common.Run) -> None:
     padded = np.pad(x[..., 0], [(0, 0), (WINDOW - 1, 0)])
     windows = np.lib.stride_tricks.sliding_window_view(padded, WINDOW, axis=1)
     for name, build, inputs, targets, batch in (
-        ("dense", lambda: zoo.models.dense((WINDOW, 1), units=(50, 50)), windows.reshape(-1, WINDOW, 1), y.reshape(-1, 1), 8 * y.shape[1]),
+        (
+            "dense",
+            lambda: zoo.models.dense((WINDOW, 1), units=(50, 50)),
+            windows.reshape(-1, WINDOW, 1),
+            y.reshape(-1, 1),
+            8 * y.shape[1],
+        ),
         ("best", lstm, x, y, 8),
     ):
         models[name] = run.train(

@@ -32,8 +32,12 @@ def load(args: Any) -> tuple[pd.Series, pd.Series]:
 
     if args.test and not args.train:
         raise ValueError("--test needs --train, the prices that come before it.")
-    train = read(args.train) if args.train else dated_prices(zoo.datasets.google_prices(), args.target)
-    train, test = (train, read(args.test)) if args.test else (train[:-TEST_DAYS], train[-TEST_DAYS:])
+    train = (
+        read(args.train) if args.train else dated_prices(zoo.datasets.google_prices(), args.target)
+    )
+    train, test = (
+        (train, read(args.test)) if args.test else (train[:-TEST_DAYS], train[-TEST_DAYS:])
+    )
     if len(train) < WINDOW + FEWEST_WINDOWS:
         raise ValueError(
             f"There are {len(train)} prices to train on, and a window of {WINDOW} needs at least "
@@ -41,7 +45,9 @@ def load(args: Any) -> tuple[pd.Series, pd.Series]:
         )
     dated = all(isinstance(part.index, pd.DatetimeIndex) for part in (train, test))
     if dated and test.index[0] <= train.index[-1]:
-        raise ValueError("The test prices must all come after the training prices. Check the files.")
+        raise ValueError(
+            "The test prices must all come after the training prices. Check the files."
+        )
     return train, test
 
 

@@ -34,5 +34,7 @@ def writable_folder(path: str | os.PathLike) -> Path:
     path = Path(path)
     nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise ValueError(f"Cannot write to {path}: {nearest} is not a writable folder. Change --out.")
+        raise ValueError(
+            f"Cannot write to {path}: {nearest} is not a writable folder. Change --out."
+        )
     return path

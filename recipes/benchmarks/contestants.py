@@ -118,7 +118,9 @@ class EpochClock(keras.callbacks.Callback):
         self.times.append((time.perf_counter() - self.started) * 1e3)
 
 
-def keras_fit(model: keras.Model, case: Case, steps: int, callbacks: Any = None, **options: Any) -> Job:
+def keras_fit(
+    model: keras.Model, case: Case, steps: int, callbacks: Any = None, **options: Any
+) -> Job:
     x, y = case.data(case.batch * steps)
     model.compile("adam", "mse", **options)
     return lambda: model.fit(x, y, batch_size=case.batch, verbose=0, callbacks=callbacks)

@@ -23,7 +23,12 @@ SINGLES = {  # file, target, horizon, folds
     "bikes": ("bike_sharing/hour.csv", "cnt", 24, 24),
     "pm25": ("beijing_pm25/pollution.csv", "pm2.5", 24, 24),
     "ridership": ("exports/cta_ridership_daily.csv", "total_rides", 14, 24),
-    "electricity": ("exports/smard_load_daily.csv", "Gesamt (Netzlast) [MWh] Berechnete Auflösungen", 14, 24),
+    "electricity": (
+        "exports/smard_load_daily.csv",
+        "Gesamt (Netzlast) [MWh] Berechnete Auflösungen",
+        14,
+        24,
+    ),
     "dax": ("exports/yahoo_gdaxi.csv", "Close", 10, 24),
     "apple": ("exports/nasdaq_aapl.csv", "Close/Last", 10, 24),
     "bitcoin": ("exports/investing_bitcoin.csv", "Price", 14, 24),
@@ -35,7 +40,9 @@ def panel(name: str, validation: bool) -> pd.DataFrame:
     """Columns id, step and value; the last horizon of each series is the one to score."""
     if name == "m4_hourly":
         files = [DATA / name / f"Hourly-{part}.csv" for part in ("train", "test")]
-        parts = [pd.read_csv(file).melt("V1").dropna().rename(columns={"V1": "id"}) for file in files]
+        parts = [
+            pd.read_csv(file).melt("V1").dropna().rename(columns={"V1": "id"}) for file in files
+        ]
     else:
         parts = [pd.read_csv(DATA / name / f"{part}.csv.gz") for part in ("train", "test")]
     table = pd.concat(parts[: 2 - validation], ignore_index=True)[["id", "value"]]
@@ -79,7 +86,9 @@ def measure(name: str, args: argparse.Namespace) -> dict[str, float]:
         file, target, horizon, folds = SINGLES[name]
         table = zoo.read_table(DATA / file)
         if args.validation:
-            table = table.sort_values(table.select_dtypes("datetime").columns[0])[: -horizon * folds]
+            table = table.sort_values(table.select_dtypes("datetime").columns[0])[
+                : -horizon * folds
+            ]
         forecaster = zoo.Forecaster(horizon, **options)
         result = zoo.backtest(forecaster, table, folds, refit=False, target=target)
     return result.table["mase"].to_dict() | result.table.iloc[0].filter(like="coverage").to_dict()
@@ -94,5 +103,7 @@ if __name__ == "__main__":
     args = parser.parse_args()
     for name in args.names:
         started = time.perf_counter()
-        scores = " ".join(f"{key}={np.round(value, 3)}" for key, value in measure(name, args).items())
+        scores = " ".join(
+            f"{key}={np.round(value, 3)}" for key, value in measure(name, args).items()
+        )
         print(f"{name}: {scores} seconds={time.perf_counter() - started:.0f}", flush=True)

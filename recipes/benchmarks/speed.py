@@ -62,7 +62,9 @@ def prediction(case: Case, rounds: int) -> dict[str, np.ndarray]:
     for name, peer in contestants.torch_models(case).items():
         jobs[name] = contestants.torch_predict(peer, x)
         jobs[name.replace("torch", "onnxruntime")] = contestants.onnx_predict(peer, x)
-    return race(jobs, rounds, repeat=int(np.clip(3e9 * case.batch / LARGE_BATCH / case.flops, 1, 20)))
+    return race(
+        jobs, rounds, repeat=int(np.clip(3e9 * case.batch / LARGE_BATCH / case.flops, 1, 20))
+    )
 
 
 def small_jobs(rounds: int) -> None:
@@ -111,7 +113,9 @@ def report(table: pd.DataFrame, out: Path) -> None:
     ):
         values.droplevel("job").unstack("cell", sort=False).plot.barh(ax=axes, width=0.8)
         axes.axvline(1, color="black", linewidth=1)
-        axes.set(title=f"{job}: fastest peer's time / zoo's", ylabel="batch,steps,features,units,layers")
+        axes.set(
+            title=f"{job}: fastest peer's time / zoo's", ylabel="batch,steps,features,units,layers"
+        )
     figure.savefig(out / "speed.png", dpi=90)
 
 
@@ -131,7 +135,9 @@ def main() -> None:
     for job, cell, shape in itertools.product(grid, args.cells, SHAPES):
         case = Case(cell, *shape)  # type: ignore[arg-type]
         peers = [] if args.no_keras else ["keras"]
-        times = training(case, args.rounds, peers) if job == "fit" else prediction(case, args.rounds)
+        times = (
+            training(case, args.rounds, peers) if job == "fit" else prediction(case, args.rounds)
+        )
         for who, values in times.items():
             median = np.median(values)
             rows.append((job, cell, case.shape, who, median, np.ptp(values) / median))

@@ -54,7 +54,9 @@ def test_attention_is_a_softmax_over_the_past():
     for t in range(1, 6):
         expected = (weights * X)[:, :t].sum(1) / weights[:, :t].sum(1)
         assert_allclose(layer(X)[:, t - 1], expected, atol=1e-5)
-    assert_allclose(layer.attention(X), (weights / weights.sum(1, keepdims=True))[..., 0], atol=1e-6)
+    assert_allclose(
+        layer.attention(X), (weights / weights.sum(1, keepdims=True))[..., 0], atol=1e-6
+    )
 
 
 @pytest.mark.parametrize(
@@ -108,7 +110,9 @@ def test_config_loses_nothing(kind, options):
 @pytest.mark.parametrize("seed", range(8))
 def test_moving_real_steps_to_the_front_changes_nothing(seed):
     flags = ("go_backwards", "return_sequences", "zero_output_for_mask")
-    layer = randomised(keras.layers.LSTM(4, **{f: bool(seed >> i & 1) for i, f in enumerate(flags)}))
+    layer = randomised(
+        keras.layers.LSTM(4, **{f: bool(seed >> i & 1) for i, f in enumerate(flags)})
+    )
     mask = tf.constant([[0, 1, 0, 1, 1], [1, 1, 0, 1, 0], [0, 0, 0, 0, 0]]) > 0
     states = [tf.ones((3, 4)), -tf.ones((3, 4))]
 

@@ -36,7 +36,9 @@ def test_any_length(name, tiny):
 def test_learns_to_recall_an_earlier_step(name):
     keras.utils.set_random_seed(0)
     x = np.random.default_rng(0).normal(size=(512, 4, 2)).astype("float32")
-    options = {"units": 16, "num_layers": 1, "dropout": 0} if zoo.models.entry(name).recurrent else {}
+    options = (
+        {"units": 16, "num_layers": 1, "dropout": 0} if zoo.models.entry(name).recurrent else {}
+    )
     model = zoo.models.build(name, (4, 2), **options)
     model.compile(keras.optimizers.Adam(0.02), "mse")
     history = model.fit(x, x[:, 1, :1], epochs=15, validation_split=0.2, verbose=0)

@@ -22,7 +22,10 @@ def launch(strategy, folder, scenarios, **env):
     """Run worker.py, twice over for multi_worker. Returns each process's status and errors."""
     environments = [{}]
     if strategy == "multi_worker":
-        with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
+        with (
+            socket.create_server(("127.0.0.1", 0)) as a,
+            socket.create_server(("127.0.0.1", 0)) as b,
+        ):
             cluster = {"worker": [f"127.0.0.1:{server.getsockname()[1]}" for server in (a, b)]}
         tasks = [{"cluster": cluster, "task": {"type": "worker", "index": i}} for i in range(2)]
         environments = [{"TF_CONFIG": json.dumps(task)} for task in tasks]
@@ -32,7 +35,9 @@ def launch(strategy, folder, scenarios, **env):
     try:
         for log, own in zip(logs, environments, strict=True):
             with log.open("w") as errors:
-                processes.append(subprocess.Popen(command, env=os.environ | env | own, stderr=errors))
+                processes.append(
+                    subprocess.Popen(command, env=os.environ | env | own, stderr=errors)
+                )
         return [(p.wait(120), log.read_text()) for p, log in zip(processes, logs, strict=True)]
     finally:
         for process in processes:
@@ -85,7 +90,11 @@ def test_a_checkpoint_is_never_resumed_silently(tiny, tmp_path):
     first = run()
     with pytest.warns(UserWarning, match="finished at epoch 2"):
         assert_array_equal(run(), first)
-    for change, cause in [({"scale": 2}, "data"), ({"dropout": 0.1}, "model"), ({"loss": "mae"}, "optimizer")]:
+    for change, cause in [
+        ({"scale": 2}, "data"),
+        ({"dropout": 0.1}, "model"),
+        ({"loss": "mae"}, "optimizer"),
+    ]:
         with pytest.raises(ValueError, match=f"from another {cause}"):
             run(**change)
     (tmp_path / "checkpoint.npz").write_bytes(b"PK\x03\x04")

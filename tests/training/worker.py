@@ -44,7 +44,10 @@ for scenario in scenarios:
     elif scenario == "dataset":
         data = dict(x=tf.data.Dataset.from_tensor_slices((x, y)).shuffle(33, seed=1).batch(9))
         logs = f"{folder}/logs-{name}-{chief}"
-        callbacks = [keras.callbacks.TensorBoard(logs), keras.callbacks.ModelCheckpoint(f"{logs}.keras")]
+        callbacks = [
+            keras.callbacks.TensorBoard(logs),
+            keras.callbacks.ModelCheckpoint(f"{logs}.keras"),
+        ]
     elif scenario == "resumable":
         dropout, data["checkpoint"] = 0.3, os.environ["CHECKPOINT"]
         callbacks = [keras.callbacks.ReduceLROnPlateau(patience=2, min_delta=1, factor=0.5)]

@@ -53,7 +53,11 @@ class Recurrent(keras.layers.RNN):
 
     def get_config(self) -> dict[str, Any]:
         config = super().get_config()
-        for owner, name in ((self, "use_cudnn"), (self.cell, "implementation"), (self.cell, "seed")):
+        for owner, name in (
+            (self, "use_cudnn"),
+            (self.cell, "implementation"),
+            (self.cell, "seed"),
+        ):
             if hasattr(owner, name):  # Keras's configs lose these
                 config[name] = getattr(owner, name)
         return config
@@ -109,7 +113,9 @@ class Recurrent(keras.layers.RNN):
                 sequences = sequences * self.cell.get_dropout_mask(sequences[:, 0])[:, None]
             return self._kernel_loop(sequences, states, mask, training)
         sequences = zero_padding(sequences, mask)  # NaN in padding would reach the gradients
-        if path == "cudnn" or (hasattr(self, "use_cudnn") and keras.backend.backend() != "tensorflow"):
+        if path == "cudnn" or (
+            hasattr(self, "use_cudnn") and keras.backend.backend() != "tensorflow"
+        ):
             loop = functools.partial(super().inner_loop, training=training)
             if path == "cudnn" and mask is not None:
                 return run_right_padded(self, loop, sequences, states, mask)

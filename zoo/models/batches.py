@@ -44,7 +44,9 @@ class ArrayBatches:
         def convert(array: Any) -> Any:
             array = np.asarray(array)
             floating = array.dtype.kind == "f"
-            return tf.constant(array.astype(keras.config.floatx(), copy=False) if floating else array)
+            return tf.constant(
+                array.astype(keras.config.floatx(), copy=False) if floating else array
+            )
 
         with tf.device("CPU"):
             self.tensors = tf.nest.map_structure(convert, data)
@@ -73,7 +75,10 @@ class DatasetBatches:
     def __init__(self, steps_per_epoch: int | None, **arguments: Any) -> None:
         self.adapter = data_adapters.get_data_adapter(steps_per_epoch=steps_per_epoch, **arguments)
         self.dataset = self.adapter.get_tf_dataset()
-        self.spec, self.count = self.dataset.element_spec, steps_per_epoch or self.adapter.num_batches
+        self.spec, self.count = (
+            self.dataset.element_spec,
+            steps_per_epoch or self.adapter.num_batches,
+        )
         self.steps, self.iterator, self.used = steps_per_epoch, None, 0
 
     def epoch(self, seed: int, epoch: int) -> Any:
@@ -128,7 +133,9 @@ def batches(
         if class_weight is None:
             return ArrayBatches(data, batch_size or 32, bool(shuffle))
         if sample_weight is None and not tf.nest.is_nested(y):
-            weights = data_adapters.data_adapter_utils.class_weight_to_sample_weights(y, class_weight)
+            weights = data_adapters.data_adapter_utils.class_weight_to_sample_weights(
+                y, class_weight
+            )
             return ArrayBatches((x, y, weights), batch_size or 32, bool(shuffle))
     return DatasetBatches(
         steps,

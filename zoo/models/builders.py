@@ -118,7 +118,9 @@ def dense(
     inputs = keras.Input(shape, name="inputs")
     x = keras.layers.Flatten(name="flatten")(inputs)
     for index, width in enumerate(units if isinstance(units, Sequence) else [units]):
-        x = keras.layers.Dense(check_count("dense", "units", width), "relu", name=f"dense_{index}")(x)
+        x = keras.layers.Dense(check_count("dense", "units", width), "relu", name=f"dense_{index}")(
+            x
+        )
     if outputs is not None:
         x = keras.layers.Dense(check_count("dense", "outputs", outputs), activation, name="head")(x)
     return Network(inputs, x, name="dense")

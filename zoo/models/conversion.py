@@ -41,7 +41,9 @@ def convert(model: keras.Model, to: str = "zoo") -> keras.Model:
             return keras.models.clone_model(layer, clone_function=copy)
         if isinstance(layer, keras.Model) and isinstance(layer, keras.Function):
             clone = keras.models.clone_model(layer, clone_function=copy)
-            return (Network if to == "zoo" else keras.Model)(clone.input, clone.output, name=layer.name)
+            return (Network if to == "zoo" else keras.Model)(
+                clone.input, clone.output, name=layer.name
+            )
         kind, config = classes.get(type(layer), type(layer)), layer.get_config()
         inner = {
             key: keras.saving.serialize_keras_object(copy(getattr(layer, attribute)))

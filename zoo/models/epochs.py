@@ -53,7 +53,9 @@ class Epochs:
             (x, y, sample_weight), validation_data = array_slicing.train_validation_split(
                 (x, y, sample_weight), validation_split
             )
-        self.train = batches(x, y, sample_weight, batch_size, shuffle, steps_per_epoch, class_weight)
+        self.train = batches(
+            x, y, sample_weight, batch_size, shuffle, steps_per_epoch, class_weight
+        )
         self.validation = None
         if validation_data is not None:
             held_out = keras.utils.unpack_x_y_sample_weight(validation_data)

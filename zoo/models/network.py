@@ -36,7 +36,9 @@ class Network(keras.Model):
         callbacks: Any = None,
     ) -> Any:
         result = None if steps or callbacks else self._predict_directly(x, batch_size, verbose)
-        return super().predict(x, batch_size, verbose, steps, callbacks) if result is None else result
+        return (
+            super().predict(x, batch_size, verbose, steps, callbacks) if result is None else result
+        )
 
     def predict_on_batch(self, x: Any) -> Any:
         result = self._predict_directly(x, None, 0)

@@ -29,7 +29,9 @@ class Lean:
     `like` is as safe as `like` is.
     """
 
-    def __init__(self, function: Callable[..., Any], specs: list, like: "Lean | None" = None) -> None:
+    def __init__(
+        self, function: Callable[..., Any], specs: list, like: "Lean | None" = None
+    ) -> None:
         self.executor: str | None = like.executor if like else None
         with tf.experimental.function_executor_type(self.executor):
             self.concrete = probes.step_function(function).get_concrete_function(*specs)
@@ -40,7 +42,9 @@ class Lean:
     def __call__(self, *arguments: Any) -> Any:
         with tf.experimental.function_executor_type(self.executor):
             # The signature fixed the arguments' form; checking it again costs as much as a step.
-            return self.concrete._call_flat(tf.nest.flatten(arguments), self.concrete.captured_inputs)
+            return self.concrete._call_flat(
+                tf.nest.flatten(arguments), self.concrete.captured_inputs
+            )
 
 
 def runs_lean(model: keras.Model) -> bool:
@@ -102,7 +106,9 @@ class LoopedSteps(Steps):
 
         logs, total = self.step.concrete.structured_outputs, tf.size(rows)
         blank = tf.nest.map_structure(lambda log: tf.zeros(log.shape, log.dtype), logs)
-        return tf.while_loop(lambda _, first: first < total, body, (blank, 0), parallel_iterations=1)[0]
+        return tf.while_loop(
+            lambda _, first: first < total, body, (blank, 0), parallel_iterations=1
+        )[0]
 
 
 def steps_for(

@@ -81,9 +81,3 @@ class Backtest:
             )
         gap = "about the same" if np.abs(change) <= 0.01 else f"{change:.0%} higher"
         return f"In the backtest the model does not beat {words}: its error is {gap}."
-
-    def plot(self) -> dict[str, object]:
-        """The report's backtest pictures, as matplotlib figures by name."""
-        from zoo.reports import plots
-
-        return dict(plots.backtest_figures(self))

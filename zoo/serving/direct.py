@@ -43,7 +43,8 @@ class Direct:
         self.chain, self.lock = chain, threading.Lock()
         self.maps = [_affine(layer) for layer in chain.layers]
         self.usable = all(
-            affine or _on_kernel(layer) for affine, layer in zip(self.maps, chain.layers, strict=True)
+            affine or _on_kernel(layer)
+            for affine, layer in zip(self.maps, chain.layers, strict=True)
         )
         self.runs = functools.lru_cache(4)(self._runs)
 

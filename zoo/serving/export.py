@@ -59,7 +59,9 @@ def export(
         for variable in getattr(layer, "states", None) or ()
     ]
     if states and format != "saved_model":
-        raise ValueError(f"{format} cannot hold a stateful model. Export zoo.Stream(model) instead.")
+        raise ValueError(
+            f"{format} cannot hold a stateful model. Export zoo.Stream(model) instead."
+        )
     before = [state.numpy() for state in states]
     try:
         with replacing(path) as draft:

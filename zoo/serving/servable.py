@@ -32,11 +32,15 @@ def named(outputs: Any) -> dict[str, Any]:
     return {f"output_{index}": output for index, output in enumerate(keras.tree.flatten(outputs))}
 
 
-def example_input(model: keras.Model, spec: tf.TensorSpec, rng: Generator, batch: int, steps: int) -> np.ndarray:
+def example_input(
+    model: keras.Model, spec: tf.TensorSpec, rng: Generator, batch: int, steps: int
+) -> np.ndarray:
     """Random input on the scale that the model expects, with padding if it takes padding."""
     shape = [spec.shape[0] or batch, *(size or steps for size in spec.shape[1:])]
     layers = list(model._flatten_layers())
-    vocabularies = [layer.input_dim for layer in layers if isinstance(layer, keras.layers.Embedding)]
+    vocabularies = [
+        layer.input_dim for layer in layers if isinstance(layer, keras.layers.Embedding)
+    ]
     if spec.dtype == tf.string:
         return rng.choice(["the cat sat", "", "zoo"], shape).astype(object)
     if not spec.dtype.is_floating or (vocabularies and len(shape) == 2):

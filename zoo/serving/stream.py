@@ -33,9 +33,14 @@ class Stream:
         self.window: int | None = inputs[0].shape[1] if inputs and not carry else None
         self._chain, self._model = Chain(model, windowed=self.window is not None), model
         self._shape, self._dtype = tuple(model.inputs[0].shape[2:]), model.inputs[0].dtype
-        self._parts = {name: (size, model.compute_dtype) for name, size in self._chain.sizes.items()}
+        self._parts = {
+            name: (size, model.compute_dtype) for name, size in self._chain.sizes.items()
+        }
         if self.window:
-            self._parts = {"window": ((self.window, *self._shape), self._dtype), "seen": ((), "int32")}
+            self._parts = {
+                "window": ((self.window, *self._shape), self._dtype),
+                "seen": ((), "int32"),
+            }
         self._direct = None if self.window else Direct(self._chain)
         chunk = tf.TensorSpec((None, 1 if self.window else None, *self._shape), self._dtype)
         self._traced = probes.step_function(self._advance, input_signature=[chunk, self._specs()])
@@ -148,5 +153,7 @@ class Stream:
         seen = ops.minimum(state["seen"] + 1, self.window)
         real = ops.arange(self.window, 0, -1, dtype="int32") <= seen[:, None]
         sizes = self._chain.sizes.items()
-        blank = {n: ops.zeros((ops.shape(x)[0], *size), self._model.compute_dtype) for n, size in sizes}
+        blank = {
+            n: ops.zeros((ops.shape(x)[0], *size), self._model.compute_dtype) for n, size in sizes
+        }
         return self._chain(window, blank, real)[0][:, -1:], {"window": window, "seen": seen}

@@ -8,14 +8,24 @@ import pandas as pd
 from sklearn.base import clone
 
 from zoo.models.stack import check_count
+from zoo.series import evaluation
 from zoo.series.columns import find_columns
-from zoo.series.evaluation import Backtest
 from zoo.series.panel import Panel
 from zoo.series.scores import naive_errors
 
 from .forecaster import Forecaster
 from .forecasting.inference import Inference, blended
 from .forecasting.windows import Windows
+
+_MOST_FOLDS, _ENOUGH_FORECASTS = 24, 200
+
+
+class Backtest(evaluation.Backtest):
+    def plot(self) -> dict[str, Any]:
+        """The report's backtest pictures, as matplotlib figures by heading."""
+        from zoo.reports import plots
+
+        return dict(plots.backtest_figures(self))
 
 
 def backtest(
@@ -41,6 +51,26 @@ def backtest(
     else:
         panel = Panel.from_frame(frame, find_columns(frame, **columns), absent=absent or "missing")
     return backtest_panel(forecaster, panel, folds, step, refit)
+
+
+def backtest_and_fit(forecaster: Forecaster, panel: Panel, folds: int | None) -> Backtest | None:
+    """Backtest a copy that is trained once, if there is room, then fit on everything.
+
+    By default the folds take a fifth of a typical series; a large panel needs fewer.
+    """
+    horizon, typical = forecaster._settings()["horizon"], int(np.median(panel.lengths))
+    forecaster._forecastable(panel)
+    if folds is None:
+        wanted = min(_MOST_FOLDS, -(-_ENOUGH_FORECASTS // len(panel.lengths)))
+        folds = min(wanted, max(typical // (5 * horizon), typical >= max(2 * horizon, horizon + 2)))
+    result = backtest_panel(forecaster, panel, int(folds), None, refit=False) if folds else None
+    if result is not None:
+        result.notes.append(
+            f"The backtest covers the last {folds * horizon} steps in {folds} fold(s), with a "
+            "model trained only on what came before them."
+        )
+    forecaster._fit(panel)
+    return result
 
 
 def _origins(panel: Panel, horizon: int, folds: int, step: int) -> tuple[np.ndarray, bool]:
@@ -82,8 +112,12 @@ def backtest_panel(
         tables.append(model._table(panel, series, at, values))
     table = pd.concat(tables, ignore_index=True).dropna(subset=["actual", "forecast"])
     if table.empty:
-        raise ValueError("The test periods have no observed value. Remove the empty rows at the end.")
-    notes = [] if together else ["Each series is tested on its own last steps, not on common dates."]
+        raise ValueError(
+            "The test periods have no observed value. Remove the empty rows at the end."
+        )
+    notes = (
+        [] if together else ["Each series is tested on its own last steps, not on common dates."]
+    )
     name = forecaster.model if isinstance(forecaster.model, str) else "custom"
     layout = model.layout_
     return Backtest(table.reset_index(drop=True), panel, name, layout.levels, layout.mean, notes)

@@ -32,6 +32,10 @@ class Task(BaseEstimator):
     checkpoint: str | os.PathLike | None
     verbose: bool
 
+    def __sklearn_clone__(self) -> "Task":
+        """A strategy and callbacks are shared with the clone, as they cannot be copied."""
+        return type(self)(**self.get_params(deep=False))
+
     def _require_fitted(self) -> None:
         if not hasattr(self, "models_"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted. Call fit first.")
@@ -47,7 +51,13 @@ class Task(BaseEstimator):
         return strategy
 
     def _train(
-        self, label: str, model: keras.Model, data: Any, source: list, callbacks: list, **options: Any
+        self,
+        label: str,
+        model: keras.Model,
+        data: Any,
+        source: list,
+        callbacks: list,
+        **options: Any,
     ) -> None:
         """`zoo.fit` with the task's options. Other `source` arrays get another checkpoint."""
         folder = None

@@ -139,13 +139,19 @@ class Forecaster(Task):
 
     def _settings(self) -> dict[str, Any]:
         horizon = check_count("Forecaster", "horizon", self.horizon)
-        for name, most in (("horizon", MAX_HORIZON), ("window", MAX_WINDOW), ("season", MAX_WINDOW)):
+        for name, most in (
+            ("horizon", MAX_HORIZON),
+            ("window", MAX_WINDOW),
+            ("season", MAX_WINDOW),
+        ):
             value = getattr(self, name)
             if value is not None and check_count("Forecaster", name, value) > most:
                 raise ValueError(f"Expected {name} of at most {most:,}. Use a coarser frequency.")
         levels = sorted({float(level) for level in np.atleast_1d(self.levels)})
         if not all(1 <= level < 100 for level in levels):
-            raise ValueError(f"Expected levels in percent, such as (80, 95); received {self.levels}.")
+            raise ValueError(
+                f"Expected levels in percent, such as (80, 95); received {self.levels}."
+            )
         if self.point not in ("median", "mean"):
             raise ValueError(f"Expected point='median' or point='mean', received {self.point!r}.")
         return {"horizon": horizon, "levels": levels, "mean": self.point == "mean"}
@@ -181,7 +187,9 @@ class Forecaster(Task):
                 raw = Windows(panel, layout).inputs(np.zeros(1, int), panel.lengths[:1])
                 inputs = scale(layout, {name: tf.constant(x) for name, x in raw.items()}).inputs
                 shapes = {name: tuple(x.shape[1:]) for name, x in inputs.items()}
-                networks = {name: network(name, kind, layout, shapes) for name, kind in members.items()}
+                networks = {
+                    name: network(name, kind, layout, shapes) for name, kind in members.items()
+                }
             model = trainer.model(networks, gentle=warm) if networks and trainable else None
         inference, names = Inference(layout, networks), list(networks)
         source, steps = [panel.y, panel.past, panel.future], trainer.steps_per_epoch
@@ -190,7 +198,9 @@ class Forecaster(Task):
         if model and judged:
             data = trainer.drawn(held.known, names, [self.seed, 0])
             options = {"validation_data": trainer.validation(names), "steps_per_epoch": steps}
-            self._train("training", model, data, source, [KeepBest(networks)], epochs=EPOCHS, **options)
+            self._train(
+                "training", model, data, source, [KeepBest(networks)], epochs=EPOCHS, **options
+            )
         blend = self._judge(inference, panel, held) if judged else self._blend
         if model:
             model.optimizer.iterations.assign(EPOCHS * steps)
@@ -201,7 +211,11 @@ class Forecaster(Task):
         for name, end in self._trained_until.items() if warm else ():
             ends[name] = max(end, ends.get(name, end))
         season = f"a season of {layout.season} steps" if layout.season > 1 else "no season"
-        self.notes_ = [*notes, f"Using {season} and the last {layout.window} steps.", blend.describe()]
+        self.notes_ = [
+            *notes,
+            f"Using {season} and the last {layout.window} steps.",
+            blend.describe(),
+        ]
         self.models_, self.layout_, self.schema_ = networks, layout, panel.schema
         self._inference, self._blend, self._trained_until = inference, blend, ends
         self._recent = panel.tail(max(layout.window, 6 * layout.horizon))
@@ -210,7 +224,9 @@ class Forecaster(Task):
     def _judge(self, inference: Inference, panel: Panel, held: HeldOut) -> Blend:
         """Choose the blend and calibrate the intervals on the held-out windows."""
         layout = inference.layout
-        blend = Blend({"network" if inference.networks else "naive": 1.0}, [1.0] * len(layout.levels))
+        blend = Blend(
+            {"network" if inference.networks else "naive": 1.0}, [1.0] * len(layout.levels)
+        )
         if not len(held.series):
             return blend
         windows = Windows(panel, layout)
@@ -224,7 +240,9 @@ class Forecaster(Task):
         }
         if "dense" in errors:
             blend.weights = choose_weights(errors, layout.mean, held.independent)
-            blend.errors = {n: float(window_losses(e, layout.mean).mean()) for n, e in errors.items()}
+            blend.errors = {
+                n: float(window_losses(e, layout.mean).mean()) for n, e in errors.items()
+            }
         misses = actual - blended(candidates, blend, layout.levels)["forecast"].numpy()
         known = ~np.isnan(misses)
         gaps = candidates["gaps"][known]
@@ -243,10 +261,10 @@ class Forecaster(Task):
 
     def _forecastable(self, panel: Panel) -> np.ndarray:
         """The numbers of all the series, once it is clear that their known future is there."""
-        horizon, columns = self.layout_.horizon, self.schema_.columns.future
+        horizon, columns = self.horizon, panel.schema.columns.future
         short = np.diff(panel.offsets) - panel.lengths < horizon
         if columns and short.any():
-            which = f" of series {panel.names[short.argmax()]}" if self.schema_.columns.id else ""
+            which = f" of series {panel.names[short.argmax()]}" if panel.schema.columns.id else ""
             raise ValueError(
                 f"The known-future columns {', '.join(map(repr, columns))} are needed for {horizon} "
                 f"steps after the last value{which}. Append those rows with an empty target; "
@@ -254,10 +272,14 @@ class Forecaster(Task):
             )
         return np.arange(len(panel.lengths))
 
-    def _table(self, panel: Panel, series: np.ndarray, origins: np.ndarray, values: Raw) -> pd.DataFrame:
+    def _table(
+        self, panel: Panel, series: np.ndarray, origins: np.ndarray, values: Raw
+    ) -> pd.DataFrame:
         """A row for each origin, target and step, from arrays of (origins, horizon, targets)."""
         targets, steps = self.schema_.columns.target, np.arange(self.layout_.horizon)
-        positions = (panel.starts[series] + origins)[:, None, None] + np.tile(steps, (len(targets), 1))
+        positions = (panel.starts[series] + origins)[:, None, None] + np.tile(
+            steps, (len(targets), 1)
+        )
         table = panel.index_frame(series[:, None, None], positions)
         if len(targets) > 1:
             table["target"] = np.tile(np.repeat(targets, len(steps)), len(series))
@@ -273,10 +295,15 @@ class Forecaster(Task):
         }
         return state, self._recent.to_arrays()
 
-    def _restore(self, networks: dict[str, keras.Model], state: dict[str, Any], arrays: Raw) -> None:
+    def _restore(
+        self, networks: dict[str, keras.Model], state: dict[str, Any], arrays: Raw
+    ) -> None:
         self.layout_, self.schema_ = Layout(**state["layout"]), Schema.from_dict(state["schema"])
         self.models_, self.notes_, self._blend = networks, state["notes"], Blend(**state["blend"])
-        self._inference, self._trained_until = Inference(self.layout_, networks), state["trained_until"]
+        self._inference, self._trained_until = (
+            Inference(self.layout_, networks),
+            state["trained_until"],
+        )
         self._recent = Panel.from_arrays(arrays, self.schema_)
         self.levels = tuple(np.atleast_1d(self.levels).tolist())
 

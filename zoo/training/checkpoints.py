@@ -35,7 +35,9 @@ def _digest(*parts: Any) -> str:
 def _anonymous(config: Any) -> Any:
     """A config without the names that Keras numbers anew in each process."""
     if isinstance(config, dict):
-        return {key: _anonymous(value) for key, value in config.items() if key not in _UNSTABLE_KEYS}
+        return {
+            key: _anonymous(value) for key, value in config.items() if key not in _UNSTABLE_KEYS
+        }
     return [_anonymous(value) for value in config] if isinstance(config, list | tuple) else config
 
 
@@ -134,7 +136,9 @@ class Checkpoint(keras.callbacks.Callback):
         arrays = {f"variable_{i}": variable.numpy() for i, variable in enumerate(self._variables())}
         counters = {}
         for name, callback in self._others().items():
-            counters[name] = {key: value for key, value in vars(callback).items() if key in _COUNTERS}
+            counters[name] = {
+                key: value for key, value in vars(callback).items() if key in _COUNTERS
+            }
             for index, weight in enumerate(getattr(callback, "best_weights", None) or ()):
                 arrays[f"{name}_{index}"] = weight
         self.record.update(

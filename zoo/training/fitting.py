@@ -41,7 +41,11 @@ def fit(
         if strategy.extended._in_multi_worker_mode():
             _agree(run, strategy, chief)
         return run.run(replica_steps)
-    except (tf.errors.UnavailableError, tf.errors.DeadlineExceededError, tf.errors.AbortedError) as error:
+    except (
+        tf.errors.UnavailableError,
+        tf.errors.DeadlineExceededError,
+        tf.errors.AbortedError,
+    ) as error:
         raise ConnectionError(
             "A worker was lost, so training stopped. Start all the workers again; with a "
             "checkpoint they resume."

@@ -14,7 +14,9 @@ class Progress(keras.callbacks.Callback):
         self.label = label
 
     def on_train_begin(self, logs: Any = None) -> None:
-        self.bar = tqdm(total=self.params["epochs"], desc=self.label, unit="epoch", mininterval=2, leave=False)
+        self.bar = tqdm(
+            total=self.params["epochs"], desc=self.label, unit="epoch", mininterval=2, leave=False
+        )
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         self.bar.set_postfix(logs, refresh=False)

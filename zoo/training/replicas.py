@@ -31,7 +31,9 @@ def _outside_any_scope() -> Iterator[None]:
 
 def total(strategy: tf.distribute.Strategy, values: Any) -> Any:
     """The sum over all replicas of a value that each worker knows."""
-    return strategy.reduce(_SUM, tf.function(strategy.run)(lambda: tf.identity(values)), axis=None).numpy()
+    return strategy.reduce(
+        _SUM, tf.function(strategy.run)(lambda: tf.identity(values)), axis=None
+    ).numpy()
 
 
 def _own_slice(batch: Any) -> Any:
@@ -86,10 +88,16 @@ def replica_steps(model: keras.Model, training: bool, spec: Any) -> Steps:
 
     def step(batch: Any) -> Logs:
         parts = strategy.run(on_replica, (batch,))
-        pairs = [pair for pair in zip(parts, model.trainable_weights, strict=False) if pair[0] is not None]
+        pairs = [
+            pair
+            for pair in zip(parts, model.trainable_weights, strict=False)
+            if pair[0] is not None
+        ]
         if pairs:
             with strategy.scope():
-                sums = strategy.extended.batch_reduce_to(_SUM, [(part, w.value) for part, w in pairs])
+                sums = strategy.extended.batch_reduce_to(
+                    _SUM, [(part, w.value) for part, w in pairs]
+                )
             sums = [strategy.experimental_local_results(part)[0] for part in sums]
             with _outside_any_scope():
                 optimizer.apply(sums, [weight for _, weight in pairs])

@@ -48,7 +48,9 @@ def strategy(name: str = "auto") -> tf.distribute.Strategy:
             "or use 'auto'."
         )
     if name == "multi_worker" and not _cluster():
-        raise ValueError("Strategy 'multi_worker' needs TF_CONFIG to name the cluster and the task.")
+        raise ValueError(
+            "Strategy 'multi_worker' needs TF_CONFIG to name the cluster and the task."
+        )
     if name == "cpu" and gpus:
         try:
             tf.config.set_visible_devices(gpus := [], "GPU")

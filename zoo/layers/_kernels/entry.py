@@ -110,7 +110,9 @@ def _compute(context: int, status: int, location: int, tensors: int, backward: i
         tensor = _new_tensor(_TF_FLOAT, shape, rank, 4 * block, 4 * size, job.recycle, 0)
         _set_output(context, index, tensor, status)
         _delete_tensor(tensor)
-        write(location, (_FIRST_GRADIENT if backward else _FIRST_OUTPUT) + index, block * (size > 0))
+        write(
+            location, (_FIRST_GRADIENT if backward else _FIRST_OUTPUT) + index, block * (size > 0)
+        )
     memory = acquire(job.pool, floats)
     if not memory:
         return _TF_RESOURCE_EXHAUSTED

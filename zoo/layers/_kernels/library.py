@@ -91,4 +91,6 @@ def load() -> Library:
     pool = _forever(np.zeros(POOL_WORDS, np.int64))
     table = _forever(np.zeros(workers.TABLE_WORDS, np.int64))
     table[0] = serve.address
-    return Library(work, prepare, (pool.ctypes.data, table.ctypes.data, work.address, recycle.address))
+    return Library(
+        work, prepare, (pool.ctypes.data, table.ctypes.data, work.address, recycle.address)
+    )

@@ -16,7 +16,12 @@ from numba.extending import intrinsic
 FLOAT, INT, INT32 = ir.FloatType(), ir.IntType(64), ir.IntType(32)
 word = types.int64
 
-_OPTIONS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy", "_nrt": False}
+_OPTIONS = {
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "error_model": "numpy",
+    "_nrt": False,
+}
 kernel: Callable[..., Any] = njit(**_OPTIONS)
 inline: Callable[..., Any] = njit(**_OPTIONS, forceinline=True)
 

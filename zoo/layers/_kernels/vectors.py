@@ -9,7 +9,18 @@ from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import lower_cast, models, overload, register_model
 
-from .machine import FLOAT, INT, INT32, ceil_div, copy_float, inline, kernel, pointer, primitive, word
+from .machine import (
+    FLOAT,
+    INT,
+    INT32,
+    ceil_div,
+    copy_float,
+    inline,
+    kernel,
+    pointer,
+    primitive,
+    word,
+)
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4

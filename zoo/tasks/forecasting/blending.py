@@ -7,7 +7,8 @@ import numpy as np
 from zoo.series.scores import clear_gain
 
 SIMPLE = ("naive", "seasonal_naive", "drift", "average")
-_ROUNDS = 8
+_ROUNDS, _CAUTIOUS = 8, 1.5
+_ENOUGH = 8  # independent windows, below which fitted weights would mostly fit noise
 
 
 @dataclasses.dataclass
@@ -33,7 +34,9 @@ def window_losses(errors: np.ndarray, mean: bool) -> np.ndarray:
     return np.mean(errors**2 if mean else np.abs(errors), axis=1)
 
 
-def choose_weights(errors: dict[str, np.ndarray], mean: bool, independent: float) -> dict[str, float]:
+def choose_weights(
+    errors: dict[str, np.ndarray], mean: bool, independent: float
+) -> dict[str, float]:
     """Start from the networks and add whatever helps; keep that only if it clearly beats naive."""
 
     def losses(picks: list[str]) -> np.ndarray:
@@ -45,20 +48,31 @@ def choose_weights(errors: dict[str, np.ndarray], mean: bool, independent: float
     def clearly_better(ours: list[str], theirs: list[str], errors_apart: float) -> bool:
         a, b = losses(ours), losses(theirs)
         large = a.mean() < 0.7 * b.mean() and independent > 1
-        return a.mean() < 0.99 * b.mean() and (large or clear_gain(a, b, independent) > errors_apart)
+        return a.mean() < 0.99 * b.mean() and (
+            large or clear_gain(a, b, independent) > errors_apart
+        )
 
     picks = ["network", "network", "dense"]
     greedy: list[str] = []
     for _ in range(_ROUNDS):
         greedy = best_of([[*greedy, name] for name in errors])
-    if clearly_better(greedy, picks, 1.0):
+    trusted = independent >= _ENOUGH or losses(greedy).mean() < 0.25 * losses(picks).mean()
+    if trusted and clearly_better(greedy, picks, 1.0):
         picks = greedy
     fallback = best_of([["naive"], ["seasonal_naive"]])
     simple = best_of([[name] for name in SIMPLE])
     if clearly_better(simple, fallback, 2.5):
         fallback = simple
     if not clearly_better(picks, fallback, 2.0):
-        picks = fallback
+        # Naive is exact for a random walk, so it wins a doubtful case. Seasonal naive repeats one
+        # season's noise, and is seldom best on more than a few windows.
+        if fallback != ["seasonal_naive"]:
+            picks = fallback
+        elif losses(fallback).mean() <= losses(picks).mean():
+            certain = (
+                independent >= _ENOUGH or not losses(fallback).mean() > 0.1 * losses(picks).mean()
+            )
+            picks = fallback if certain else picks + fallback
     return {name: picks.count(name) / len(picks) for name in errors if name in picks}
 
 
@@ -68,12 +82,15 @@ def calibrate(
     """The stretch that makes each interval hold its share of `errors`, actual less forecast.
 
     `gaps` has a row an error: distances to the lower ends, then to the upper ends. With few
-    independent windows the share is raised, as in split conformal prediction.
+    independent windows the share is raised, as in split conformal prediction, and one calm
+    stretch of time is not allowed to shrink the intervals.
     """
     stretch = []
     for index, level in enumerate(levels):
         gap = np.where(errors < 0, gaps[:, index], gaps[:, gaps.shape[1] // 2 + index])
         ratios = np.abs(errors[gap > 0]) / gap[gap > 0]
         share = min(level / 100 * (1 + 1 / (4 * independent + 1)), 1.0)
-        stretch.append(float(np.quantile(ratios, share)) if ratios.size else 1.0)
+        found = float(np.quantile(ratios, share)) if ratios.size else 1.0
+        doubt = _ENOUGH / (_ENOUGH + independent**2) * (found > 1e-3)
+        stretch.append(found + doubt * max(_CAUTIOUS - found, 0))
     return stretch

@@ -14,7 +14,7 @@ from zoo.series.calendar import DAY, WEEK
 
 from .layout import Layout
 
-_MOST_SEGMENT_INPUTS = 256
+_MOST_SEGMENT_INPUTS, _LIMIT = 256, 8.0
 
 
 @dataclasses.dataclass
@@ -31,9 +31,9 @@ def _mean(values: Any, weights: Any) -> Any:
     return tf.reduce_sum(values * weights, -1, keepdims=True) / tf.maximum(total, 1e-30)
 
 
-def _squash(x: Any) -> Any:
-    """Linear near zero and logarithmic far out, so that an outlier cannot swamp a network."""
-    return tf.sign(x) * tf.math.log(1 + tf.abs(x))
+def _limited(x: Any) -> Any:
+    """So that an outlier cannot swamp a network."""
+    return tf.clip_by_value(x, -_LIMIT, _LIMIT)
 
 
 def _known(x: Any) -> Any:
@@ -41,8 +41,15 @@ def _known(x: Any) -> Any:
 
 
 def _first(seen: Any) -> Any:
-    """1 at the first 1 along the last axis."""
-    return seen * tf.cast(tf.cumsum(seen, axis=-1) < 1.5, tf.float32)
+    """1 at the first 1 along axis 1."""
+    return seen * tf.cast(tf.cumsum(seen, axis=1) < 1.5, tf.float32)
+
+
+def _faded(values: Any, weights: Any, half_life: float, least: float) -> Any:
+    """A mean in which older steps count less. `values` are zero where `weights` are."""
+    ages = np.arange(values.shape[1])[::-1, None]
+    fading = np.maximum(0.5 ** (ages / half_life), least).astype("float32")
+    return tf.matmul(values, fading) / tf.maximum(tf.matmul(weights, fading), 1e-30)
 
 
 def _pad_left(x: Any, count: int) -> Any:
@@ -52,7 +59,7 @@ def _pad_left(x: Any, count: int) -> Any:
 def _covariates(layout: Layout, raw: dict[str, Any], kind: str) -> Any:
     centre, spread = (np.array(part, raw[kind].dtype.name) for part in layout.scalers[kind])
     z = tf.cast((raw[kind] - centre) / spread, tf.float32)
-    return tf.clip_by_value(tf.where(_known(z), z, 0.0), -8.0, 8.0)
+    return _limited(tf.where(_known(z), z, 0.0))
 
 
 def _calendar(layout: Layout, seconds: Any) -> Any:
@@ -73,22 +80,24 @@ def scale(layout: Layout, raw: dict[str, Any], target: Any = None) -> Scaled:
     x = tf.reshape(tf.transpose(history, (0, 2, 1)), (-1, layout.window))
     observed = _known(x)
     anchor = tf.reduce_max(tf.where(observed, x, x.dtype.min), 1, keepdims=True)
-    x = tf.where(observed, x, anchor) - anchor
+    x = tf.where(observed, x - anchor, 0)
     extent = -tf.reduce_min(x, 1, keepdims=True)
-    x = _pad_left(tf.cast(x / tf.where(extent > 0, extent, 1), tf.float32), width - layout.window)
+    x = _pad_left(
+        tf.cast(x * (1 / tf.where(extent > 0, extent, 1)), tf.float32), width - layout.window
+    )
     seen = _pad_left(tf.cast(observed, tf.float32), width - layout.window)
 
-    age = np.arange(width, dtype="float32")[::-1]
-    level = _mean(x, seen * np.maximum(0.5 ** (2 * age / season), 1e-20))
-    recent = seen * np.maximum(0.5 ** (age / (2 * max(season, horizon))), 1e-6)
-    spread = _mean(tf.abs(x - level), recent) + 1e-4
-    z = (x - level) / spread * seen
+    memory = 2 * max(season, horizon)
+    level = _faded(x, seen, season / 2, 1e-20)
+    x = (x - level) * seen
+    spread = _faded(tf.abs(x), seen, memory, 1e-6) + 1e-4
+    z = x * (1 / spread)
 
     def changes(lag: int) -> tuple[Any, Any]:
         """The change over `lag` steps wherever both ends are known, and its typical size."""
         both = seen * _pad_left(seen, lag)[:, :width]
         change = (z - _pad_left(z, lag)[:, :width]) * both
-        size = _mean(tf.abs(change), recent * both)
+        size = _faded(tf.abs(change), both, memory, 1e-6)
         return change, tf.where(tf.reduce_max(both, 1, keepdims=True) > 0, size, 1.0) + 0.02
 
     (change, noise), (steps, step_size) = changes(season), changes(1)
@@ -99,15 +108,18 @@ def scale(layout: Layout, raw: dict[str, Any], target: Any = None) -> Scaled:
     spread = tf.where((count < 3) & tf.equal(extent, 0), 0.1 * tf.abs(level), spread)
 
     def seasons_back(values: Any) -> Any:
-        """(rows, season, lags): each phase of the last seasons, latest season first."""
-        table = tf.reshape(values[:, width - lags * season :], (-1, lags, season))
-        return tf.transpose(tf.reverse(table, [1]), (0, 2, 1))
+        """(rows, lags, season): the last seasons, the latest first."""
+        return tf.reverse(tf.reshape(values[:, width - lags * season :], (-1, lags, season)), [1])
 
     table, present = seasons_back(z), seasons_back(seen)
-    means = _mean(tf.transpose(table, (0, 2, 1)), tf.transpose(present, (0, 2, 1)))[..., 0]
-    last = tf.reduce_sum(z * tf.reverse(_first(tf.reverse(seen, [1])), [1]), 1, keepdims=True)
-    latest = tf.reduce_sum(table * _first(present), -1)
-    latest = tf.where(tf.reduce_max(present, -1) > 0, latest, last)
+    # A season with gaps gets its level from the phases it has, by the shape of fuller seasons.
+    fullness = tf.transpose(tf.reduce_mean(present, -1, keepdims=True) ** 8, (0, 2, 1))
+    usual_shape = tf.matmul(fullness, (table - _mean(table, present)) * present)
+    usual_shape /= tf.maximum(tf.matmul(fullness, present), 1e-30)
+    means = _mean(table - usual_shape, present)
+    last = tf.reduce_sum(tf.reverse(z, [1]) * _first(tf.reverse(seen, [1])), 1, keepdims=True)
+    latest = tf.reduce_sum(table * _first(present), 1)
+    latest = tf.where(tf.reduce_max(present, 1) > 0, latest, last)
     slope = tf.reduce_sum(steps, 1, keepdims=True) / tf.maximum(count - 1, 1)
     baselines = {
         "naive": tf.tile(last, (1, horizon)),
@@ -117,8 +129,13 @@ def scale(layout: Layout, raw: dict[str, Any], target: Any = None) -> Scaled:
     }
 
     segments = width // layout.segment
-    along = [tf.reshape(v, (-1, segments, layout.segment)) for v in (_squash(z), _squash(change / noise))]
-    along.append(tf.reduce_mean(tf.reshape(seen, (-1, segments, layout.segment)), -1, keepdims=True))
+    along = [
+        tf.reshape(v, (-1, segments, layout.segment))
+        for v in (_limited(z), _limited(change / noise))
+    ]
+    along.append(
+        tf.reduce_mean(tf.reshape(seen, (-1, segments, layout.segment)), -1, keepdims=True)
+    )
     logs = [noise, step_size, tf.sqrt(tf.clip_by_value(variation, 1e-3, 3.0))]
     summary = [*map(tf.math.log, logs), count / width]
     ahead = []
@@ -140,7 +157,7 @@ def scale(layout: Layout, raw: dict[str, Any], target: Any = None) -> Scaled:
             along.append(tf.reshape(blocks, (-1, segments, blocks.shape[2] * blocks.shape[3])))
             summary.append(earlier[:, -1])
             if kind == "future":
-                usual = _mean(tf.transpose(earlier, (0, 2, 1)), recent[:, None])[:, None, :, 0]
+                usual = tf.reduce_mean(earlier[:, -memory:], 1, keepdims=True)
                 ahead += [values[:, layout.window :], values[:, layout.window :] - usual]
     if "static" in raw:
         summary.append(for_rows(_covariates(layout, raw, "static")))
@@ -153,9 +170,10 @@ def scale(layout: Layout, raw: dict[str, Any], target: Any = None) -> Scaled:
     inputs = {
         "segments": tf.concat(along, -1),
         "summary": tf.concat(summary, -1),
-        "profiles": (table - means[:, None]) * present,
+        "profiles": (table - means) * present,
         "present": present,
-        "anchors": tf.concat([tf.where(present[:, -1, :1] > 0, means[:, :1], last), noise], -1),
+        "recent": _limited(z),
+        "anchors": tf.concat([means[:, 0], noise, z[:, -1:] - means[:, 0] * seen[:, -1:]], -1),
     }
     if ahead:
         inputs["ahead"] = tf.concat(ahead, -1)

@@ -33,7 +33,11 @@ class Inference:
             "network": [y for name, y in outputs.items() if name != "dense"],
             "dense": [y for name, y in outputs.items() if name == "dense"],
         }
-        means = {name: tf.add_n(group) / len(group) for name, group in groups.items() if group}
+        means = {
+            name: tf.transpose(tf.add_n(group) / len(group), (0, 2, 1))
+            for name, group in groups.items()
+            if group
+        }
         if means:
             gaps = next(iter(means.values()))[..., 1:]
         else:  # a random walk's
@@ -71,7 +75,9 @@ class Inference:
         for start in range(0, len(series), size):
             raw = windows.for_forecast(series[start : start + size], origins[start : start + size])
             if self.traced is None:
-                spec = {name: tf.TensorSpec((None, *x.shape[1:]), x.dtype) for name, x in raw.items()}
+                spec = {
+                    name: tf.TensorSpec((None, *x.shape[1:]), x.dtype) for name, x in raw.items()
+                }
                 self.traced = probes.step_function(self.candidates, input_signature=[spec])
             parts.append(self.traced(raw))  # type: ignore[misc]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

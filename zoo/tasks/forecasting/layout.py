@@ -11,7 +11,7 @@ from zoo.series.panel import Panel
 from zoo.series.seasons import infer_season
 
 MAX_WINDOW = 20_000
-_SEASONS_SEEN, _LONGEST_DEFAULT = 15, 2048
+_SEASONS_SEEN, _LONGEST_DEFAULT = (6, 15), 2048
 _MOST_SEGMENTS, _MOST_LAGS = 16, 16
 YEAR = int(365.2425 * DAY)
 
@@ -34,17 +34,25 @@ class Layout:
         calendar, typical = panel.schema.calendar, int(np.quantile(panel.lengths, 0.9))
         season = season or season_of(panel)
         if window is None:
-            wanted = min(max(4 * settings["horizon"], _SEASONS_SEEN * season, 32), _LONGEST_DEFAULT)
+            seasons = np.clip(typical / 2.5 // season, *_SEASONS_SEEN)
+            wanted = min(max(4 * settings["horizon"], seasons * season, 32), _LONGEST_DEFAULT)
             window = max(min(max(wanted, 2 * season), typical, MAX_WINDOW), 4)
         span = typical * calendar.duration
         cycles = [c for c in (DAY, WEEK, YEAR) if 2 * calendar.duration < c <= span / 2.5]
         history = ~np.isnan(known.y).all(axis=1)
-        columns = {"past": known.past[history], "future": known.future[history], "static": known.static}
+        columns = {
+            "past": known.past[history],
+            "future": known.future[history],
+            "static": known.static,
+        }
         with warnings.catch_warnings(action="ignore"):  # a column may be all missing
             scalers = {
                 kind: [
                     np.nan_to_num(np.nanmean(values, axis=0)).tolist(),
-                    [spread if spread > 0 else 1.0 for spread in np.nanstd(values, axis=0).tolist()],
+                    [
+                        spread if spread > 0 else 1.0
+                        for spread in np.nanstd(values, axis=0).tolist()
+                    ],
                 ]
                 for kind, values in columns.items()
             }

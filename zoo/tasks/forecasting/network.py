@@ -12,64 +12,68 @@ from zoo import models
 
 from .layout import Layout
 
-UNITS, _STEP_UNITS = 64, 32
+UNITS, _STEP_UNITS, _DROPOUT = 64, 32, 0.2
 
 
 @keras.saving.register_keras_serializable("zoo")
 class SeasonalDecoder(keras.Layer):
     """Forecasts as the latest level, plus a weighted mean of past seasons' shapes, corrected.
 
-    The output is (rows, horizon, 1 + 2 * intervals): the point, then the distances from it to the
+    The output is (rows, 1 + 2 * intervals, horizon): the point, then the distances from it to the
     lower ends and to the upper ends. Each distance adds to the last, so intervals cannot cross.
     """
 
-    def __init__(self, horizon: int, intervals: int, units: int, **kwargs: Any) -> None:
+    def __init__(self, horizon: int, intervals: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.horizon, self.intervals, self.units = horizon, intervals, units
+        self.horizon, self.intervals = horizon, intervals
 
     def build(self, shapes: dict[str, tuple]) -> None:
-        context, (_, season, lags) = shapes["context"][-1], shapes["profiles"]
+        context, (_, lags, season) = shapes["context"][-1], shapes["profiles"]
 
-        def weight(name: str, *shape: int, start: Any = "glorot_uniform") -> Any:
+        def weight(name: str, *shape: int, start: Any = "zeros") -> Any:
             return self.add_weight(shape=shape, initializer=start, name=name)
 
-        self.phases = np.arange(self.horizon) % season
-        self.choose = weight("choose", context, lags, start="zeros")
-        self.direct = weight("direct", context, self.horizon, start="zeros")
-        self.from_context = weight("from_context", context, self.units)
-        self.from_step = weight("from_step", self.horizon, self.units)
-        self.from_phase = weight("from_phase", lags + 1, self.units)
+        self.choose = weight("choose", context, lags)  # which seasons to trust
+        self.gain = weight("gain", context, self.horizon)  # on their shape
+        self.shift = weight("shift", context, self.horizon)
+        self.carry = weight("carry", context, self.horizon)  # of the last step's surprise
+        self.linear = weight("linear", shapes["recent"][-1], self.horizon)
+        self.width = weight("width", context, 2 * self.intervals)
+        self.reach = weight("reach", context, self.horizon)  # how the widths grow
         if "ahead" in shapes:
-            self.from_ahead = weight("from_ahead", shapes["ahead"][-1], self.units)
-        self.out = weight("out", self.units, 3 + 2 * self.intervals, start="zeros")
+            start = "glorot_uniform"
+            self.from_ahead = weight("from_ahead", shapes["ahead"][-1], _STEP_UNITS, start=start)
+            self.from_context = weight("from_context", context, _STEP_UNITS, start=start)
+            self.effect = weight("effect", _STEP_UNITS, 2)
 
     def call(self, inputs: dict[str, Any]) -> Any:
-        context, profiles, present = inputs["context"], inputs["profiles"], inputs["present"]
-        level, noise = ops.split(inputs["anchors"][:, None], 2, axis=-1)
-        scores = ops.matmul(context, self.choose) - 0.5 * np.arange(profiles.shape[-1], dtype="float32")
-        weights = ops.exp(8 * ops.tanh(scores / 8))[:, None] * present
-        shape = ops.sum(weights * profiles, -1, keepdims=True) / (ops.sum(weights, -1, keepdims=True) + 1e-6)
-        surprises = ops.clip((profiles - shape) * present / noise, -4, 4)
-        by_phase = ops.matmul(ops.concatenate([surprises, shape], -1), self.from_phase)
-        hidden = ops.take(by_phase, self.phases, axis=1) + self.from_step
-        hidden += ops.matmul(context, self.from_context)[:, None]
+        context, profiles, recent = inputs["context"] / 2, inputs["profiles"], inputs["recent"]
+        level, noise, latest = ops.split(inputs["anchors"], 3, axis=-1)
+        _, lags, season = profiles.shape
+        scores = ops.matmul(context, self.choose) - 0.5 * np.arange(lags, dtype="float32")
+        weights = ops.exp(8 * ops.tanh(scores / 8))[:, None]
+        shape = ops.matmul(weights, profiles) / (ops.matmul(weights, inputs["present"]) + 1e-6)
+        shape = ops.reshape(shape, (-1, season))
+        carried = (latest - shape[:, -1:]) * ops.matmul(context, self.carry)
+        shape = ops.tile(shape, (1, -(-self.horizon // season)))[:, : self.horizon]
+        shift, gain = ops.matmul(context, self.shift), ops.matmul(context, self.gain)
+        shift += ops.matmul(recent, self.linear) / recent.shape[-1] ** 0.5
         if "ahead" in inputs:
-            hidden += ops.matmul(inputs["ahead"], self.from_ahead)
-        parts = ops.split(ops.matmul(ops.relu(hidden), self.out), [1, 2, 3], axis=-1)
-        shift, shape_gain, level_gain, gaps = parts
-        shape = ops.take(shape, self.phases, axis=1)
-        correction = shift + ops.matmul(context, self.direct)[..., None]
-        correction += shape * shape_gain + level * level_gain
-        point = level + shape + ops.minimum(noise, 1.0) * correction
+            hidden = ops.matmul(inputs["ahead"], self.from_ahead)
+            hidden = ops.relu(hidden + ops.matmul(context, self.from_context)[:, None])
+            effects = ops.unstack(ops.matmul(hidden, self.effect), 2, axis=-1)
+            shift, gain = shift + effects[0], gain + effects[1]
+        point = level + shape + carried + ops.minimum(noise, 1.0) * (shift + shape * gain)
         running = np.kron(np.eye(2), np.triu(np.ones((self.intervals,) * 2))).astype("float32")
-        return ops.concatenate([point, ops.matmul(ops.softplus(gaps), running) * noise], -1)
+        widths = ops.matmul(ops.softplus(ops.matmul(context, self.width)), running) * noise
+        gaps = widths[..., None] * ops.softplus(ops.matmul(context, self.reach))[:, None]
+        return ops.concatenate([point[:, None], gaps], 1)
 
     def compute_output_shape(self, shapes: dict[str, tuple]) -> tuple:
-        return (shapes["context"][0], self.horizon, 1 + 2 * self.intervals)
+        return (shapes["context"][0], 1 + 2 * self.intervals, self.horizon)
 
     def get_config(self) -> dict[str, Any]:
-        names = ("horizon", "intervals", "units")
-        return {**super().get_config(), **{name: getattr(self, name) for name in names}}
+        return {**super().get_config(), "horizon": self.horizon, "intervals": self.intervals}
 
 
 def _encoder(model: str | Callable[..., keras.Model], shape: tuple) -> keras.Model:
@@ -89,9 +93,11 @@ def network(
 ) -> keras.Model:
     """With model="dense", this is the same network with its recurrent layers removed."""
     inputs = {key: keras.Input(shape, name=key) for key, shape in shapes.items()}
-    segments = Dense(UNITS // 2, "relu", name="embedding")(inputs["segments"])
-    encoded = Dropout(0.05)(_encoder(model, segments.shape[1:])(segments))
+    segments = inputs["segments"]
+    if segments.shape[-1] < UNITS // 2:  # widen short segments; never squeeze long ones
+        segments = Dense(UNITS // 2, "relu", name="embedding")(segments)
+    encoded = Dropout(_DROPOUT)(_encoder(model, segments.shape[1:])(segments))
     context = Dense(2 * UNITS, "relu", name="context")(Concatenate()([encoded, inputs["summary"]]))
     rest = {key: inputs[key] for key in inputs if key not in ("segments", "summary")}
-    decoder = SeasonalDecoder(layout.horizon, max(len(layout.levels), 1), _STEP_UNITS, name="decoder")
+    decoder = SeasonalDecoder(layout.horizon, max(len(layout.levels), 1), name="decoder")
     return keras.Model(inputs, decoder({"context": context, **rest}), name=name)

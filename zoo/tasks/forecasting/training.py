@@ -5,7 +5,7 @@ intervals. The second, shorter and gentler, adds that end, which matters most to
 """
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import keras
@@ -19,11 +19,13 @@ from zoo.training.schedules import Cycles, adam
 
 from .features import scale
 from .layout import Layout
-from .windows import Windows
+from .windows import Raw, Windows
 
+Batch = tuple[Raw, np.ndarray, np.ndarray, np.ndarray]  # inputs, target, outcome, weight
 EPOCHS = 10  # in the first round
-_RATE, _SECOND_RATE, _SECOND_SHARE = 6e-3, 0.3, 0.3
-_PASSES, _FEWEST_STEPS, _MOST_STEPS = 12, 200, 2000
+_RATE, _SECOND_RATE, _SECOND_SHARE = 8e-3, 0.3, 0.3
+_PASSES, _FEWEST_STEPS, _MOST_STEPS = 12, 200, 2400
+_MIXED, _SHORTENED = 0.6, 0.7  # shares of the training windows
 _INDEPENDENT_WINDOWS, _MOST_HELD_OUT = 300, 2048
 
 
@@ -85,8 +87,9 @@ class Trainer:
         errors = naive_errors(held_out.known, layout.season)
         self.weights = np.nan_to_num(1 / errors)  # as MASE weights a series
         windows = int(panel.lengths.sum()) * layout.targets
-        self.batch = int(np.clip(min(windows // 16, 12_000 // layout.horizon), 32, 256))
-        steps = budget * np.clip(_PASSES * windows / self.batch, _FEWEST_STEPS, _MOST_STEPS)
+        self.batch = int(np.clip(windows // 16, 32, 128))
+        most = _MOST_STEPS * min((100 / (layout.width + layout.horizon)) ** 0.5, 1)  # as they cost
+        steps = budget * max(min(_PASSES * windows / self.batch, most), _FEWEST_STEPS)
         self.steps_per_epoch = max(round(steps / EPOCHS), 1)
         self.second_epochs = round(_SECOND_SHARE * EPOCHS)
 
@@ -98,53 +101,74 @@ class Trainer:
         peak = _RATE * (_SECOND_RATE if gentle else 1)
         lengths = [epochs * self.steps_per_epoch for epochs in (EPOCHS, self.second_epochs)]
         rate = Cycles([peak, _RATE * _SECOND_RATE], lengths)
-        model.compile(adam(rate, weight_decay=0.05), dict.fromkeys(networks, self.loss))
+        model.compile(adam(rate, weight_decay=0.1), dict.fromkeys(networks, self.loss))
         return model
 
     def loss(self, truth: Any, output: Any) -> Any:
         """Absolute or squared error of the point, plus pinball losses of the intervals' ends."""
-        error, weight = truth[..., :1] - output[..., :1], truth[..., 1:]
+        error, weight = truth[:, :1] - output[:, :1], truth[:, 1:]
         point = ops.square(error * weight) if self.layout.mean else ops.abs(error * weight)
-        quantiles = np.array(self.layout.quantiles or [0.1, 0.9], "float32")
-        misses = ops.stop_gradient(error) - output[..., 1:] * np.sign(quantiles - 0.5)
-        pinball = ops.maximum(quantiles * misses, (quantiles - 1) * misses) * weight
-        return ops.mean(point[..., 0] + ops.mean(pinball, -1), -1)
+        quantiles = np.array(self.layout.quantiles or [0.1, 0.9], "float32")[:, None]
+        misses = ops.stop_gradient(error) - output[:, 1:] * np.sign(quantiles - 0.5)
+        pinball = (quantiles * misses + ops.relu(-misses)) * weight
+        return ops.mean(point, (1, 2)) + ops.mean(pinball, (1, 2))
 
-    def _dataset(self, windows: Windows, places: Any, names: list[str]) -> tf.data.Dataset:
-        def cut(series: np.ndarray, origins: np.ndarray, target: np.ndarray) -> tuple:
-            raw = windows.inputs(series, origins, target)
-            outcome = windows.outcomes(series, origins, target)[..., 0]
-            return raw, target.astype("int32"), outcome, self.weights[series, target, None]
+    def _cut(
+        self, windows: Windows, series: np.ndarray, origins: np.ndarray, target: np.ndarray
+    ) -> Batch:
+        raw = windows.inputs(series, origins, target)
+        outcome = windows.outcomes(series, origins, target)[..., 0]
+        return raw, target.astype("int32"), outcome, self.weights[series, target, None]
 
+    def _varied(self, rng: np.random.Generator, batch: Batch) -> Batch:
+        """Shorten windows, and mix in other series, or the networks learn the series by heart."""
+        (raw, target, outcome, weight), layout = batch, self.layout
+        history, rows = raw["history"][..., 0], len(target)
+        spare = max(layout.window - max(2 * layout.season, layout.horizon), 0)
+        hidden = spare * (1 - rng.random((rows, 1)) / _SHORTENED)
+        history[np.arange(layout.window) < hidden] = np.nan
+        if self.weights.size > 1 and not raw.keys() & {"past", "future", "static"}:
+            share = (rng.random((rows, 1)) < _MIXED) * rng.uniform(0, 0.5, (rows, 1))
+            history, outcome = (
+                np.where(share > 0, (1 - share) * part + share * np.roll(part, 1, axis=0), part)
+                for part in (history * weight, outcome * weight)
+            )
+            weight = (weight > 0) / np.hypot(share, 1 - share)
+        return raw | {"history": history[..., None]}, target, outcome, weight
+
+    def _dataset(self, batches: Callable[[], Iterator[Batch]], names: list[str]) -> tf.data.Dataset:
         def prepare(raw: dict, target: Any, outcome: Any, weight: Any) -> tuple:
             scaled = scale(self.layout, raw, target)
             usable = tf.math.is_finite(outcome) & (scaled.spread > 0)
-            truth = [(outcome - scaled.level) / scaled.spread, tf.minimum(scaled.spread * weight, 100)]
-            truth = tf.cast(tf.stack([tf.where(usable, part, 0) for part in truth], -1), tf.float32)
+            truth = [
+                (outcome - scaled.level) / scaled.spread,
+                tf.minimum(scaled.spread * weight, 100),
+            ]
+            truth = tf.cast(tf.stack([tf.where(usable, part, 0) for part in truth], 1), tf.float32)
             return scaled.inputs, dict.fromkeys(names, truth)
 
         spec = tf.nest.map_structure(
-            lambda array: tf.TensorSpec((None, *array.shape[1:]), array.dtype), cut(*next(places()))
+            lambda array: tf.TensorSpec((None, *array.shape[1:]), array.dtype), next(batches())
         )
-        cuts = tf.data.Dataset.from_generator(lambda: (cut(*p) for p in places()), output_signature=spec)
-        return cuts.map(prepare)
+        return tf.data.Dataset.from_generator(batches, output_signature=spec).map(prepare)
 
     def drawn(self, panel: Panel, names: list[str], seed: list[int]) -> tf.data.Dataset:
         windows = Windows(panel, self.layout)
 
-        def places() -> Iterator[tuple]:
+        def batches() -> Iterator[Batch]:
             rng = np.random.default_rng(seed)
             while True:
-                yield windows.draw(rng, self.batch)
+                yield self._varied(rng, self._cut(windows, *windows.draw(rng, self.batch)))
 
-        return self._dataset(windows, places, names)
+        return self._dataset(batches, names).prefetch(2)
 
     def validation(self, names: list[str]) -> tf.data.Dataset:
         held, targets = self.held_out, self.layout.targets
+        windows, rows = Windows(self.panel, self.layout), np.arange(len(held.series) * targets)
 
-        def places() -> Iterator[tuple]:
-            rows = np.arange(len(held.series) * targets)
-            for part in np.array_split(rows, -(-len(rows) // self.batch)):
-                yield held.series[part // targets], held.origins[part // targets], part % targets
+        def batches() -> Iterator[Batch]:
+            for part in np.array_split(rows, -(-len(rows) // 256)):
+                at = part // targets
+                yield self._cut(windows, held.series[at], held.origins[at], part % targets)
 
-        return self._dataset(Windows(self.panel, self.layout), places, names).cache()
+        return self._dataset(batches, names).cache()

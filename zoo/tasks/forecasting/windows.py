@@ -10,7 +10,11 @@ Raw = dict[str, np.ndarray]
 
 
 def _rows(
-    values: np.ndarray, first: np.ndarray, ends: np.ndarray, steps: np.ndarray, target: np.ndarray | None
+    values: np.ndarray,
+    first: np.ndarray,
+    ends: np.ndarray,
+    steps: np.ndarray,
+    target: np.ndarray | None,
 ) -> np.ndarray:
     """`values` at the `steps` of series that start at row `first`; NaN outside 0 to `ends`."""
     inside = (steps >= 0) & (steps < ends[:, None])
@@ -27,7 +31,9 @@ class Windows:
         self.panel, self.layout = panel, layout
         self.never_negative = ~np.logical_or.reduceat(panel.y < 0, panel.offsets[:-1])
 
-    def inputs(self, series: np.ndarray, origins: np.ndarray, target: np.ndarray | None = None) -> Raw:
+    def inputs(
+        self, series: np.ndarray, origins: np.ndarray, target: np.ndarray | None = None
+    ) -> Raw:
         """What a forecast may know, for every target or for one a row."""
         panel, layout = self.panel, self.layout
         first, sizes = panel.offsets[series], np.diff(panel.offsets)[series]

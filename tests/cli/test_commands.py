@@ -1,0 +1,63 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from zoo.cli import main
+
+HOSTILE = ["=1+1", "<script>alert(1)</script>$^$"]
+
+
+@pytest.fixture
+def sales(tmp_path):
+    months = pd.date_range("2015-01-31", periods=72, freq="ME").strftime("%d.%m.%Y")
+    values = 50 + 10 * np.sin(np.arange(72) * np.pi / 6) + np.random.default_rng(0).normal(size=72)
+    table = pd.concat(
+        [pd.DataFrame({"Monat": months, "@shop": s, "Umsatz": values}) for s in HOSTILE]
+    )
+    table.to_csv(tmp_path / "sales.csv", sep=";", decimal=",", index=False)
+    return str(tmp_path / "sales.csv")
+
+
+def test_forecast_predict_and_export(sales, tmp_path, capsys):
+    out = tmp_path / "out"
+    main(["forecast", sales, "--horizon", "6", "--out", str(out), "--budget", "0.2"])
+    assert "In the backtest the model" in capsys.readouterr().out
+    forecast = pd.read_csv(out / "forecast.csv")
+    assert forecast.iloc[1, 1] == "2021-02-28"
+    assert set(forecast["'@shop"]) == {"'=1+1", HOSTILE[1]}
+    assert {"naive", "seasonal_naive", "dense"} <= set(pd.read_csv(out / "scores.csv")["model"])
+    page = (out / "report.html").read_text()
+    assert "<script" not in page and "&lt;script" in page and "http" not in page.split("<img")[0]
+    main(["predict", str(out), sales])
+    pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(capsys.readouterr().out)), forecast)
+    main(["export", str(out / "model"), str(tmp_path / "model.onnx")])
+    assert '"frequency": "monthly' in (tmp_path / "model.onnx.json").read_text()
+
+
+def test_inspect_needs_no_tensorflow(sales, python):
+    script = "import sys; sys.modules['tensorflow'] = None; from zoo.cli import main; main()"
+    assert python(script, "inspect", sales).startswith("2 series of 72 steps, from 2015-01-31")
+    assert python(script, "inspect", sales, "--csv").startswith("id,time,value\n")
+
+
+def test_list(capsys):
+    main(["list"])
+    assert "stacked_lstm" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["forecast", "absent.csv", "--horizon", "3"], "absent.csv"),
+        (["forecast", "{}", "--horizon", "3", "--target", "Gewinn"], "'Umsatz'"),
+        (["forecast", "{}", "--horizon", "0"], "horizon"),
+        (["forecast", "{}", "--horizon", "3", "--out", "{}"], "not a writable folder"),
+        (["predict", "{}", "{}"], "not a .keras file"),
+    ],
+)
+def test_bad_input_gets_one_message(arguments, message, sales, capsys):
+    with pytest.raises(SystemExit) as stop:
+        main([argument.format(sales) for argument in arguments])
+    assert stop.value.code == 2 and message in capsys.readouterr().err

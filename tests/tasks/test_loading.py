@@ -1,0 +1,73 @@
+"""Files from earlier releases still open, and nobody's file runs code."""
+
+import json
+import shutil
+import sys
+import zipfile
+from pathlib import Path
+
+import keras
+import numpy as np
+import pandas as pd
+import pytest
+
+import zoo
+
+SAVED = Path(__file__).parent.parent / "saved"
+
+
+def test_forecaster_format_1():
+    expected = pd.read_csv(SAVED / "forecaster-1.csv", parse_dates=["month"])
+    forecast = zoo.load(SAVED / "forecaster-1").predict()
+    pd.testing.assert_frame_equal(forecast, expected, check_dtype=False, rtol=1e-4)
+
+
+def test_keras_file_with_every_layer():
+    saved = np.load(SAVED / "layers-1.npz")
+    np.testing.assert_allclose(
+        zoo.load(SAVED / "layers-1.keras")(saved["x"]), saved["y"], atol=1e-5
+    )
+
+
+def test_checkpoint_format_1(tmp_path):
+    shutil.copytree(SAVED / "checkpoint-1", tmp_path, dirs_exist_ok=True)
+    model = zoo.models.gru((2, 1), units=2)
+    model.compile("adam", "mse")
+    with pytest.warns(UserWarning, match="finished at epoch 2"):
+        history = zoo.fit(model, np.ones((4, 2, 1)), np.ones(4), epochs=3, checkpoint=tmp_path)
+    assert len(history.history["loss"]) == model.optimizer.iterations == 3
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    (tmp_path / "task.json").write_text('{"format_version": 99}')
+    with pytest.raises(ValueError, match="newer release"):
+        zoo.load(tmp_path)
+
+
+def test_lambda_is_refused(tmp_path):
+    keras.Sequential([keras.Input((2,)), keras.layers.Lambda(lambda x: x)]).save(
+        tmp_path / "m.keras"
+    )
+    with pytest.raises(ValueError, match="would run code"):
+        zoo.load(tmp_path / "m.keras")
+
+
+@pytest.mark.parametrize("name", ["Thing", "function"])
+def test_no_module_named_by_a_file_is_imported(tmp_path, name):
+    config = {
+        "module": "colorsys_of_nobody",
+        "class_name": name,
+        "config": {},
+        "registered_name": name,
+    }
+    with zipfile.ZipFile(tmp_path / "m.keras", "w") as archive:
+        archive.writestr("config.json", json.dumps(config))
+    with pytest.raises(ValueError, match="would run code"):
+        zoo.load(tmp_path / "m.keras")
+    assert config["module"] not in sys.modules
+
+
+def test_a_truncated_model_is_named(tmp_path):
+    (tmp_path / "m.keras").write_bytes((SAVED / "layers-1.keras").read_bytes()[:999])
+    with pytest.raises(ValueError, match="damaged"):
+        zoo.load(tmp_path / "m.keras")
