@@ -31,7 +31,7 @@ def experiment(run: common.Run, ahead: int, earlier: dict) -> dict[str, keras.Mo
     series = zoo.datasets.sine_series(10_000, PAST + ahead)
     train = series[TRAIN][: 256 if run.args.quick else None]
     x, y, every = train[:, :PAST], train[:, PAST:, 0], at_every_step(train)
-    deep = {"units": 20, "num_layers": 2, "dropout": 0.0}
+    deep: dict = {"units": 20, "num_layers": 2, "dropout": 0.0}
     models = {"naive": naive(ANY, ahead)}
 
     def classic(name: str, build: Callable, targets: np.ndarray, rate: float = 1e-3) -> None:
@@ -44,7 +44,7 @@ def experiment(run: common.Run, ahead: int, earlier: dict) -> dict[str, keras.Mo
     classic("deep_rnn", lambda: simple_rnn(ANY, ahead, **deep), y)
     if ahead > 1:
         for name, builder in (("seq2seq_rnn", simple_rnn), ("lstm", stacked_lstm), ("gru", gru)):
-            build = functools.partial(builder, ANY, ahead, return_sequences=True, **deep)
+            build: Callable = functools.partial(builder, ANY, ahead, return_sequences=True, **deep)
             classic(name, build, every, rate=1e-2 if builder is simple_rnn else 1e-3)
         classic("conv_gru", lambda: conv_gru(ahead), every[:, 3::2])
 

@@ -120,7 +120,8 @@ def main(run: common.Run) -> None:
     luck = ", a gap that chance explains" if gain.mean() > 0 and not clear else ""
     run.finish(
         best,
-        f"The network {verdict} yesterday's price: RMSE {rmse['best']} against {rmse['naive']}{luck}.",
+        f"The network {verdict} yesterday's price: "
+        f"RMSE {rmse['best']} against {rmse['naive']}{luck}.",
     )
 
 

@@ -86,7 +86,7 @@ class TorchModel(torch.nn.Module):
         self.head = torch.nn.Linear(self.ways * case.units, 1)
 
     def forward(self, x: Any) -> Any:
-        lengths = x.ne(0).any(-1).sum(-1) if self.padded else None
+        lengths: Any = x.ne(0).any(-1).sum(-1) if self.padded else None
         if self.packed:
             x = torch.nn.utils.rnn.pack_padded_sequence(x, lengths, True, enforce_sorted=False)
         outputs, state = self.rnn(x)

@@ -19,7 +19,7 @@ from timing import race
 
 import zoo
 
-SHAPES = [
+SHAPES: list[tuple] = [
     (32, 60, 1, 50, 4),
     (128, 28, 28, 128, 1),
     (32, 50, 1, 20, 2),
@@ -133,7 +133,7 @@ def main() -> None:
     rows = []
     grid = [job for job in args.jobs if job != "small"]
     for job, cell, shape in itertools.product(grid, args.cells, SHAPES):
-        case = Case(cell, *shape)  # type: ignore[arg-type]
+        case = Case(cell, *shape)
         peers = [] if args.no_keras else ["keras"]
         times = (
             training(case, args.rounds, peers) if job == "fit" else prediction(case, args.rounds)

@@ -101,7 +101,8 @@ def test_reload_in_a_new_process_and_on_jax(tiny, tmp_path, python):
     script = """
         import sys, numpy as np, zoo
         for name in zoo.list_models():
-            model, saved = zoo.load(f"{sys.argv[1]}/{name}.keras"), np.load(f"{sys.argv[1]}/{name}.npz")
+            model = zoo.load(f"{sys.argv[1]}/{name}.keras")
+            saved = np.load(f"{sys.argv[1]}/{name}.npz")
             np.testing.assert_allclose(model.predict(saved["x"], verbose=0), saved["y"], atol=1e-5)
         model = zoo.load(f"{sys.argv[1]}/qrnn.keras")
         model.compile("adam", "mse")

@@ -84,7 +84,7 @@ class Recurrent(keras.layers.RNN):
         cell = self.cell
         gate = getattr(cell, "recurrent_activation", activations.sigmoid)
         mask_a_gate = getattr(cell, "dropout", 0) and hasattr(cell, "dropout_mask_count")
-        obstacles = {
+        obstacles: dict[str, Any] = {
             "this cell has no kernel": self.kernel_cell is None,
             "the kernels need POSIX threads": os.name != "posix",
             f"the dtype policy is {self.dtype_policy.name}": self.dtype_policy.name != "float32",
@@ -92,7 +92,7 @@ class Recurrent(keras.layers.RNN):
             "recurrent_activation is not sigmoid": gate is not activations.sigmoid,
             "reset_after is off": not getattr(cell, "reset_after", True),
             "use_cudnn=True demands a GPU": getattr(self, "use_cudnn", False) is True,
-            "recurrent_dropout is on": training and getattr(cell, "recurrent_dropout", 0),
+            "recurrent_dropout is on": training and getattr(cell, "recurrent_dropout", None),
             "dropout has a mask for each gate": training and mask_a_gate,
         }
         return next((reason for reason, applies in obstacles.items() if applies), None)

@@ -23,7 +23,7 @@ def convert(model: keras.Model, to: str = "zoo") -> keras.Model:
     """
     if to not in ("zoo", "keras"):
         raise ValueError(f"convert: expected to='zoo' or to='keras', received {to!r}.")
-    if not isinstance(model, keras.Sequential | keras.Function):
+    if not isinstance(model, (keras.Sequential, keras.Function)):
         raise ValueError(
             f"convert: expected a Functional or Sequential model, received {type(model).__name__}. "
             "In a subclassed model, write zoo.layers.LSTM for keras.layers.LSTM, and so on."
@@ -44,12 +44,13 @@ def convert(model: keras.Model, to: str = "zoo") -> keras.Model:
             return (Network if to == "zoo" else keras.Model)(
                 clone.input, clone.output, name=layer.name
             )
-        kind, config = classes.get(type(layer), type(layer)), layer.get_config()
+        kind: Any = classes.get(type(layer), type(layer))
+        config = layer.get_config()
         inner = {
             key: keras.saving.serialize_keras_object(copy(getattr(layer, attribute)))
             for key, attribute in _wrapped(layer).items()
         }
-        if isinstance(layer, keras.layers.LSTM | keras.layers.GRU):
+        if isinstance(layer, (keras.layers.LSTM, keras.layers.GRU)):
             config["use_cudnn"] = layer.use_cudnn
         if isinstance(layer, keras.layers.Lambda):
             return layer  # no weights, and its config cannot be read back safely
@@ -76,7 +77,8 @@ def _weights(model: keras.Model) -> list[keras.Variable]:
 
 def copy_layer(layer: keras.Layer, input_shape: tuple, **changes: Any) -> keras.Layer:
     """A built copy of one layer, zoo's where there is one, with changes to its config."""
-    copy = _TO_ZOO.get(type(layer), type(layer)).from_config(layer.get_config() | changes)
+    kind: Any = _TO_ZOO.get(type(layer), type(layer))
+    copy = kind.from_config(layer.get_config() | changes)
     copy.build(input_shape)
     for new, old in zip(copy.weights, layer.weights, strict=False):  # a kept state comes last
         new.assign(old)

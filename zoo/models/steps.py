@@ -24,9 +24,9 @@ _NESTING = ("If", "Case", "While", "Call")
 class Lean:
     """A function traced for one signature, on the single-threaded executor where that is safe.
 
-    That executor blocks a pool thread for each branch, loop or nested call, and deadlocks when the pool
-    runs out; a graph that has one keeps the usual executor. A plain loop around the body of
-    `like` is as safe as `like` is.
+    That executor blocks a pool thread for each branch, loop or nested call, and deadlocks when the
+    pool runs out; a graph that has one keeps the usual executor. A plain loop around the body of
+    `like` needs no further thread, so it takes the same executor.
     """
 
     def __init__(

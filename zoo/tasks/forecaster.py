@@ -21,7 +21,7 @@ from zoo.serving.servable import Servable
 from . import saving
 from .base import Task
 from .forecasting import serving
-from .forecasting.blending import SIMPLE, Blend, calibrate, choose_weights, window_losses
+from .forecasting.blending import SIMPLE, Blend, calibrate, choose_weights, temper, window_losses
 from .forecasting.features import scale
 from .forecasting.inference import Inference, blended, interval_names
 from .forecasting.layout import MAX_WINDOW, Layout
@@ -247,6 +247,8 @@ class Forecaster(Task):
         known = ~np.isnan(misses)
         gaps = candidates["gaps"][known]
         blend.stretch = calibrate(misses[known], gaps, layout.levels, held.independent)
+        if sum(blend.weights.get(name, 0) for name in ("network", "dense")) > 0.5:
+            blend.stretch = temper(blend.stretch, held.independent, len(panel.lengths))
         return blend
 
     def _has_seen(self, panel: Panel, lengths: np.ndarray) -> bool:
@@ -266,9 +268,9 @@ class Forecaster(Task):
         if columns and short.any():
             which = f" of series {panel.names[short.argmax()]}" if panel.schema.columns.id else ""
             raise ValueError(
-                f"The known-future columns {', '.join(map(repr, columns))} are needed for {horizon} "
-                f"steps after the last value{which}. Append those rows with an empty target; "
-                "future_frame() lists them."
+                f"The known-future columns {', '.join(map(repr, columns))} are needed for "
+                f"{horizon} steps after the last value{which}. Append those rows with an empty "
+                "target; future_frame() lists them."
             )
         return np.arange(len(panel.lengths))
 

@@ -65,7 +65,8 @@ class Checkpoint(keras.callbacks.Callback):
     def __init__(self, folder: str | os.PathLike, run: Epochs, writes: bool) -> None:
         super().__init__()
         self.path, self.run, self.writes = Path(folder) / _FILE, run, writes
-        self.identity, self.arrays = _identity(run), {}
+        self.identity = _identity(run)
+        self.arrays: dict[str, np.ndarray] = {}
         self.record: dict[str, Any] = {"epoch": 0, "history": {}}
         if self.path.exists():
             self._read()

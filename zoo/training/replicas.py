@@ -70,7 +70,8 @@ def replica_steps(model: keras.Model, training: bool, spec: Any) -> Steps:
     def on_replica(batch: Any) -> list[Any]:
         x, y, weights = keras.utils.unpack_x_y_sample_weight(_own_slice(batch))
         rows = tf.cast(tf.shape(tf.nest.flatten(x)[0])[0], tf.float32)
-        with tf.GradientTape() if training else contextlib.nullcontext() as tape:
+        tape = tf.GradientTape()
+        with tape if training else contextlib.nullcontext():
             predictions = model(x, training=training)
             loss = model._compute_loss(x, y, predictions, weights, training=training)
             share = tf.cast(_loss_share(model, predictions, weights, rows), loss.dtype)

@@ -42,10 +42,11 @@ class _Notice(event.Listener):
 
 
 def _compile(function: Callable[..., Any], signature: Any) -> Any:
+    options: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
     try:
-        return cfunc(signature, cache=True, error_model="numpy", _nrt=False)(function)
+        return cfunc(signature, cache=True, **options)(function)
     except (RuntimeError, OSError):  # nowhere to keep a cache, not even the user's home
-        return cfunc(signature, error_model="numpy", _nrt=False)(function)
+        return cfunc(signature, **options)(function)
 
 
 def _register(api: ctypes.CDLL, name: str, inputs: tuple, outputs: tuple, compute: int) -> None:

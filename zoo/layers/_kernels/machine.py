@@ -16,7 +16,7 @@ from numba.extending import intrinsic
 FLOAT, INT, INT32 = ir.FloatType(), ir.IntType(64), ir.IntType(32)
 word = types.int64
 
-_OPTIONS = {
+_OPTIONS: dict[str, Any] = {
     "no_cpython_wrapper": True,
     "no_cfunc_wrapper": True,
     "error_model": "numpy",
@@ -58,7 +58,7 @@ def c_function(name: str, result: Any, *parameters: Any) -> Any:
     return types.ExternalFunction(name, result(*parameters))
 
 
-def record(*names: str) -> tuple[np.dtype, Any]:
+def record(*names: str) -> tuple[Any, Any]:
     """A structure of whole numbers: its dtype, and a function that views one at a byte pointer."""
     dtype = np.dtype([(name, np.int64) for name in names])
 

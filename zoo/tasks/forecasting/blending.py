@@ -6,9 +6,12 @@ import numpy as np
 
 from zoo.series.scores import clear_gain
 
+from .layout import LARGE_PANEL
+
 SIMPLE = ("naive", "seasonal_naive", "drift", "average")
-_ROUNDS, _CAUTIOUS = 8, 1.5
-_ENOUGH = 8  # independent windows, below which fitted weights would mostly fit noise
+_ROUNDS = 8
+_CAUTIOUS = 1.5  # the stretch to assume without evidence
+_ENOUGH, _PLENTY = 8, 200  # independent windows: to fit weights at all, and to trust them outright
 
 
 @dataclasses.dataclass
@@ -57,7 +60,7 @@ def choose_weights(
     for _ in range(_ROUNDS):
         greedy = best_of([[*greedy, name] for name in errors])
     trusted = independent >= _ENOUGH or losses(greedy).mean() < 0.25 * losses(picks).mean()
-    if trusted and clearly_better(greedy, picks, 1.0):
+    if independent >= _PLENTY or (trusted and clearly_better(greedy, picks, 1.0)):
         picks = greedy
     fallback = best_of([["naive"], ["seasonal_naive"]])
     simple = best_of([[name] for name in SIMPLE])
@@ -94,3 +97,17 @@ def calibrate(
         doubt = _ENOUGH / (_ENOUGH + independent**2) * (found > 1e-3)
         stretch.append(found + doubt * max(_CAUTIOUS - found, 0))
     return stretch
+
+
+def temper(stretch: list[float], independent: float, series: int) -> list[float]:
+    """Move a large panel's stretch towards the networks' own quantiles.
+
+    Its held-out windows are many but span few periods, which may have been unusually calm or rough
+    for all the series at once. The quantiles were learned from every period, and count as one more.
+    """
+    periods = max(independent / series, 1)
+    return (
+        [value ** (periods / (periods + 1)) for value in stretch]
+        if series >= LARGE_PANEL
+        else stretch
+    )

@@ -11,6 +11,7 @@ from zoo.series.panel import Panel
 from zoo.series.seasons import infer_season
 
 MAX_WINDOW = 20_000
+LARGE_PANEL = 50  # series
 _SEASONS_SEEN, _LONGEST_DEFAULT = (6, 15), 2048
 _MOST_SEGMENTS, _MOST_LAGS = 16, 16
 YEAR = int(365.2425 * DAY)

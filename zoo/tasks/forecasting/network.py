@@ -28,18 +28,14 @@ class SeasonalDecoder(keras.Layer):
         self.horizon, self.intervals = horizon, intervals
 
     def build(self, shapes: dict[str, tuple]) -> None:
-        context, (_, lags, season) = shapes["context"][-1], shapes["profiles"]
+        context, lags = shapes["context"][-1], shapes["profiles"][1]
 
         def weight(name: str, *shape: int, start: Any = "zeros") -> Any:
             return self.add_weight(shape=shape, initializer=start, name=name)
 
-        self.choose = weight("choose", context, lags)  # which seasons to trust
-        self.gain = weight("gain", context, self.horizon)  # on their shape
-        self.shift = weight("shift", context, self.horizon)
-        self.carry = weight("carry", context, self.horizon)  # of the last step's surprise
+        self.sizes = [lags, 2 * self.intervals, *[self.horizon] * 4]
+        self.heads = weight("heads", context, sum(self.sizes))
         self.linear = weight("linear", shapes["recent"][-1], self.horizon)
-        self.width = weight("width", context, 2 * self.intervals)
-        self.reach = weight("reach", context, self.horizon)  # how the widths grow
         if "ahead" in shapes:
             start = "glorot_uniform"
             self.from_ahead = weight("from_ahead", shapes["ahead"][-1], _STEP_UNITS, start=start)
@@ -50,13 +46,16 @@ class SeasonalDecoder(keras.Layer):
         context, profiles, recent = inputs["context"] / 2, inputs["profiles"], inputs["recent"]
         level, noise, latest = ops.split(inputs["anchors"], 3, axis=-1)
         _, lags, season = profiles.shape
-        scores = ops.matmul(context, self.choose) - 0.5 * np.arange(lags, dtype="float32")
+        # Which seasons to trust; the intervals' widths; then, for each step, a shift, a gain on the
+        # seasonal shape, how much of the last surprise carries over, and how the widths have grown.
+        heads = ops.split(ops.matmul(context, self.heads), np.cumsum(self.sizes[:-1]).tolist(), -1)
+        scores, widths, shift, gain, carry, reach = heads
+        scores -= 0.5 * np.arange(lags, dtype="float32")
         weights = ops.exp(8 * ops.tanh(scores / 8))[:, None]
         shape = ops.matmul(weights, profiles) / (ops.matmul(weights, inputs["present"]) + 1e-6)
         shape = ops.reshape(shape, (-1, season))
-        carried = (latest - shape[:, -1:]) * ops.matmul(context, self.carry)
+        carried = (latest - shape[:, -1:]) * carry
         shape = ops.tile(shape, (1, -(-self.horizon // season)))[:, : self.horizon]
-        shift, gain = ops.matmul(context, self.shift), ops.matmul(context, self.gain)
         shift += ops.matmul(recent, self.linear) / recent.shape[-1] ** 0.5
         if "ahead" in inputs:
             hidden = ops.matmul(inputs["ahead"], self.from_ahead)
@@ -65,8 +64,8 @@ class SeasonalDecoder(keras.Layer):
             shift, gain = shift + effects[0], gain + effects[1]
         point = level + shape + carried + ops.minimum(noise, 1.0) * (shift + shape * gain)
         running = np.kron(np.eye(2), np.triu(np.ones((self.intervals,) * 2))).astype("float32")
-        widths = ops.matmul(ops.softplus(ops.matmul(context, self.width)), running) * noise
-        gaps = widths[..., None] * ops.softplus(ops.matmul(context, self.reach))[:, None]
+        widths = ops.matmul(ops.softplus(widths), running) * noise
+        gaps = widths[..., None] * ops.softplus(reach)[:, None]
         return ops.concatenate([point[:, None], gaps], 1)
 
     def compute_output_shape(self, shapes: dict[str, tuple]) -> tuple:

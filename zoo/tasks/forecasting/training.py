@@ -18,14 +18,14 @@ from zoo.series.scores import naive_errors
 from zoo.training.schedules import Cycles, adam
 
 from .features import scale
-from .layout import Layout
+from .layout import LARGE_PANEL, Layout
 from .windows import Raw, Windows
 
 Batch = tuple[Raw, np.ndarray, np.ndarray, np.ndarray]  # inputs, target, outcome, weight
 EPOCHS = 10  # in the first round
 _RATE, _SECOND_RATE, _SECOND_SHARE = 8e-3, 0.3, 0.3
 _PASSES, _FEWEST_STEPS, _MOST_STEPS = 12, 200, 2400
-_MIXED, _SHORTENED = 0.6, 0.7  # shares of the training windows
+_MIXED, _SHORTENED, _BROKEN = 0.6, 0.7, 0.1  # shares of the training windows
 _INDEPENDENT_WINDOWS, _MOST_HELD_OUT = 300, 2048
 
 
@@ -111,7 +111,9 @@ class Trainer:
         quantiles = np.array(self.layout.quantiles or [0.1, 0.9], "float32")[:, None]
         misses = ops.stop_gradient(error) - output[:, 1:] * np.sign(quantiles - 0.5)
         pinball = (quantiles * misses + ops.relu(-misses)) * weight
-        return ops.mean(point, (1, 2)) + ops.mean(pinball, (1, 2))
+        return (ops.sum(point, (1, 2)) + ops.sum(pinball, (1, 2)) / len(quantiles)) / output.shape[
+            2
+        ]
 
     def _cut(
         self, windows: Windows, series: np.ndarray, origins: np.ndarray, target: np.ndarray
@@ -121,12 +123,19 @@ class Trainer:
         return raw, target.astype("int32"), outcome, self.weights[series, target, None]
 
     def _varied(self, rng: np.random.Generator, batch: Batch) -> Batch:
-        """Shorten windows, and mix in other series, or the networks learn the series by heart."""
+        """Shorten windows, and mix in other series, or the networks learn the series by heart.
+
+        A few series may show no lasting break in their level, so some windows are given one.
+        """
         (raw, target, outcome, weight), layout = batch, self.layout
         history, rows = raw["history"][..., 0], len(target)
         spare = max(layout.window - max(2 * layout.season, layout.horizon), 0)
         hidden = spare * (1 - rng.random((rows, 1)) / _SHORTENED)
         history[np.arange(layout.window) < hidden] = np.nan
+        if len(self.panel.lengths) < LARGE_PANEL:
+            at = spare * rng.random((rows, 1)) ** 0.25 * (rng.random((rows, 1)) < _BROKEN)
+            jump = rng.normal(0, 6, (rows, 1)) / np.where(weight > 0, weight, 1)
+            history += jump * (np.arange(layout.window) < at)
         if self.weights.size > 1 and not raw.keys() & {"past", "future", "static"}:
             share = (rng.random((rows, 1)) < _MIXED) * rng.uniform(0, 0.5, (rows, 1))
             history, outcome = (
