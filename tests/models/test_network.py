@@ -89,3 +89,13 @@ def test_convert_there_and_back():
     assert "zoo>" not in back.to_json()
     assert_allclose(fast.predict(X, verbose=0), model(X), atol=1e-5)
     assert_allclose(back(X), model(X), atol=1e-5)
+
+
+def test_fitting_many_lengths_stops_tracing(tiny, monkeypatch):
+    model = tiny("gru", any_length=True, num_layers=1)[0]
+    model.compile("adam", "mse")
+    for steps in range(1, 7):
+        model.fit(X[:32, :steps], X[:32, 0, :2], verbose=0)
+        if steps == 2:
+            monkeypatch.setattr(zoo.layers.GRU, "inner_loop", None)  # a new trace would fail
+    assert model.optimizer.iterations == 6

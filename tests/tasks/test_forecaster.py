@@ -88,6 +88,8 @@ def test_known_future_rows_are_asked_for(fitted):
     with pytest.raises(ValueError, match=r"'promo'.*future_frame"):
         model.predict(history)
     needed = model.future_frame(history)
+    with pytest.raises(ValueError, match="future_frame"):
+        model.predict(pd.concat([history, needed]))  # not filled in
     assert len(needed.drop(columns="promo").merge(truth)) == len(needed) == len(truth)
 
 

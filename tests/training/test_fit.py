@@ -11,11 +11,12 @@ from pathlib import Path
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 
 import zoo
 
-SCENARIOS = ["plain", "clipped", "dataset"]
+SCENARIOS = ["plain", "clipped", "dataset", "forecaster"]
 
 
 def launch(strategy, folder, scenarios, **env):
@@ -57,7 +58,13 @@ def test_replicas_equal_one_device(tmp_path):
             one, many = (np.load(tmp_path / f"{name}-{scenario}.npz") for name in ("cpu", strategy))
             for key in one:
                 label = f"{strategy} {scenario} {key}"
-                assert_allclose(many[key], one[key], atol=1e-5, equal_nan=False, err_msg=label)
+                assert_allclose(
+                    many[key],
+                    one[key],
+                    atol=0.5 if scenario == "forecaster" else 1e-5,
+                    equal_nan=False,
+                    err_msg=label,
+                )
         assert list(tmp_path.glob(f"logs-{strategy}-True/train/events*"))
         assert (tmp_path / f"logs-{strategy}-True.keras").exists()
     assert not list(tmp_path.glob("logs-*-False*"))
@@ -116,3 +123,27 @@ def test_strategy_says_what_it_picked(capsys):
     for name, message in (("tpu", "mirrored"), ("multi_worker", "TF_CONFIG")):
         with pytest.raises(ValueError, match=message):
             zoo.strategy(name)
+
+
+@pytest.mark.parametrize("seed", [None, 1])
+def test_a_shuffled_pipeline_resumes(seed, tiny, tmp_path):
+    def interrupt(epoch, logs):
+        if epoch == 2:
+            raise KeyboardInterrupt
+
+    def run(scale=1, **options):
+        model, x = tiny("dense")
+        model.compile("adam", "mse")
+        tf.random.set_seed(seed)
+        data = tf.data.Dataset.from_tensor_slices((x * scale, x[:, 0, :2])).shuffle(4).batch(1)
+        zoo.fit(model, data, epochs=4, verbose=0, **options)
+        return model.get_weights()[0]
+
+    with pytest.raises(KeyboardInterrupt):
+        run(
+            checkpoint=tmp_path,
+            callbacks=[keras.callbacks.LambdaCallback(on_epoch_begin=interrupt)],
+        )
+    with pytest.raises(ValueError, match="another data"):
+        run(2, checkpoint=tmp_path)
+    assert_allclose(run(checkpoint=tmp_path), run(), atol=0 if seed else 0.02)

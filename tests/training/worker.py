@@ -6,6 +6,7 @@ import sys
 
 import keras
 import numpy as np
+import pandas as pd
 import tensorflow as tf
 
 import zoo
@@ -34,7 +35,19 @@ def die_writing(epoch, logs):
         np.savez = lambda path, **_: (path.write_bytes(b"half"), die())
 
 
+def forecast():
+    """The replicas draw other dropout masks than one device, so this one only comes close."""
+    wave = pd.Series(10 * np.sin(np.arange(120) * np.pi / 3) + rng.normal(0, 0.1, 120))
+    model = zoo.Forecaster(3, model="gru", budget=0.1, strategy=strategy, verbose=False).fit(wave)
+    if chief:
+        saved = zoo.load(model.save(f"{folder}/{name}-task"))
+        np.savez(f"{folder}/{name}-forecaster.npz", y=saved.predict()["forecast"])
+
+
 for scenario in scenarios:
+    if scenario == "forecaster":
+        forecast()
+        continue
     keras.utils.set_random_seed(1)
     data = dict(x=x, y=y, batch_size=32, sample_weight=weights, validation_data=(x[:7], y[:7]))
     optimizer, callbacks, dropout = {}, [], 0.0

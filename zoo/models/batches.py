@@ -1,6 +1,7 @@
 """Where a training loop gets its batches: arrays in memory, or anything else that Keras reads."""
 
 import dataclasses
+import hashlib
 from typing import Any
 
 import keras
@@ -100,8 +101,26 @@ class DatasetBatches:
                     break
 
     def sample(self) -> Any:
-        """The first batch, in place of data that may be too large to read twice."""
-        return next(iter(self.dataset))
+        """What tells this data from other data, without disturbing a pipeline's shuffling.
+
+        That is the arrays, file names and numbers written into the pipeline, less its seeds. A
+        generator has none, and is known by its first batch.
+        """
+        ignore = tf.data.experimental.ExternalStatePolicy.IGNORE
+        serialized = self.dataset._as_serialized_graph(external_state_policy=ignore)
+        graph = tf.compat.v1.GraphDef.FromString(serialized.numpy())
+        nodes = [
+            *graph.node,
+            *(node for inner in graph.library.function for node in inner.node_def),
+        ]
+        if any(node.op == "GeneratorDataset" for node in nodes):
+            return next(iter(self.dataset))
+        constants = (node.attr["value"].tensor for node in nodes if node.op == "Const")
+        return sorted(
+            hashlib.sha256(tensor.SerializeToString()).hexdigest()
+            for tensor in constants
+            if tensor.dtype != tf.resource and (tensor.dtype != tf.int64 or tensor.tensor_shape.dim)
+        )
 
 
 Batches = ArrayBatches | DatasetBatches

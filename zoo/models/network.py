@@ -1,5 +1,6 @@
 """The model class that builders return."""
 
+import sys
 from typing import Any
 
 import keras
@@ -35,13 +36,13 @@ class Network(keras.Model):
         steps: int | None = None,
         callbacks: Any = None,
     ) -> Any:
-        result = None if steps or callbacks else self._predict_directly(x, batch_size, verbose)
+        result = None if steps or callbacks else self._predict_directly(x, batch_size, 32, verbose)
         return (
             super().predict(x, batch_size, verbose, steps, callbacks) if result is None else result
         )
 
     def predict_on_batch(self, x: Any) -> Any:
-        result = self._predict_directly(x, None, 0)
+        result = self._predict_directly(x, None, sys.maxsize, 0)
         return super().predict_on_batch(x) if result is None else result
 
     def reset_state(self) -> None:
@@ -50,7 +51,7 @@ class Network(keras.Model):
             if getattr(layer, "stateful", False):
                 layer.reset_state()
 
-    def _predict_directly(self, x: Any, batch_size: int | None, verbose: Any) -> Any:
+    def _predict_directly(self, x: Any, batch_size: int | None, default: int, verbose: Any) -> Any:
         if keras.backend.backend() != "tensorflow":
             return None
         from . import prediction
@@ -61,5 +62,5 @@ class Network(keras.Model):
         fixed = self.inputs[0].shape[0]
         if fixed and (len(arrays[0]) % fixed or batch_size not in (None, fixed)):
             return None
-        size = fixed or batch_size or prediction.rows_at_once(arrays)
+        size = fixed or batch_size or prediction.rows_at_once(self, arrays) or default
         return prediction.predict(self, arrays, size, verbose)

@@ -6,11 +6,17 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from zoo import layers
 from zoo.layers import probes
 
 from .steps import Lean
 
 _STEPS_AT_ONCE = 1 << 15  # (row, step) pairs in a batch: what passes between layers stays in cache
+_ROW_BY_ROW = (
+    *(keras.layers.InputLayer, keras.layers.Embedding, keras.layers.Masking, keras.layers.Dense),
+    *(keras.layers.RNN, keras.layers.Bidirectional, keras.layers.Dropout, keras.layers.Flatten),
+    *(layers.AttentionPooling, layers.LastValue),
+)
 
 
 def as_inputs(model: keras.Model, x: Any) -> list[np.ndarray] | None:
@@ -33,7 +39,10 @@ def as_inputs(model: keras.Model, x: Any) -> list[np.ndarray] | None:
     return arrays
 
 
-def rows_at_once(arrays: list[np.ndarray]) -> int:
+def rows_at_once(model: keras.Model, arrays: list[np.ndarray]) -> int | None:
+    """A good batch size, or None if some layer's result may depend on the batch."""
+    if not all(isinstance(operation, _ROW_BY_ROW) for operation in model._operations):
+        return None
     steps = max(array.shape[1] if array.ndim > 1 else 1 for array in arrays)
     return max(96, _STEPS_AT_ONCE // max(steps, 1))
 

@@ -112,7 +112,7 @@ class LoopedSteps(Steps):
 
 
 def steps_for(
-    model: keras.Model, training: bool, spec: Any, trace: Callable[[], Steps] | None = None
+    model: keras.Model, training: bool, spec: Any, trace: Callable[[Any], Steps] | None = None
 ) -> Steps:
     """Steps for batches of this form. They are traced once, and dropped when the model compiles."""
     if training:
@@ -120,21 +120,28 @@ def steps_for(
     else:
         model.make_test_function()
     keras_function = model.train_function if training else model.test_function
-    cache = vars(keras_function).setdefault("zoo_steps", {})
-    key, step = repr(spec), model.train_step if training else model.test_step
-    if key not in cache:
-        if trace or not runs_lean(model):  # a graph loop builds the optimizer as it is traced
-            _build(model, spec)
-        if trace:
-            cache[key] = trace()
-        elif runs_lean(model):
-            cache[key] = LoopedSteps(step, spec)
-        elif model.run_eagerly:
-            cache[key] = Steps(step)
-        else:
-            options = {"jit_compile": model.jit_compile, "input_signature": [spec]}
-            cache[key] = Steps(probes.step_function(step, **options))
-    return cache[key]
+    traced = vars(keras_function).setdefault("zoo_steps", {})
+    form = repr(tf.nest.map_structure(lambda part: (part.dtype, part.shape.rank), spec))
+    if form in traced:  # sizes that have varied become free, so that lengths cost no new traces
+        earlier, steps = traced[form]
+        spec = tf.nest.map_structure(
+            lambda a, b: a.most_specific_common_supertype([b]), earlier, spec
+        )
+        if spec == earlier:
+            return steps
+    step = model.train_step if training else model.test_step
+    if not trace and runs_lean(model):
+        steps = LoopedSteps(step, spec)
+    else:
+        _build(model, spec)
+        options = {"jit_compile": model.jit_compile, "input_signature": [spec]}
+        steps = (
+            trace(spec)
+            if trace
+            else Steps(step if model.run_eagerly else probes.step_function(step, **options))
+        )
+    traced[form] = spec, steps
+    return steps
 
 
 def _build(model: keras.Model, spec: Any) -> None:

@@ -56,7 +56,7 @@ class Direct:
         return [(affine or Run(layer, batch, steps), names) for affine, layer, names in links]
 
     def __call__(self, x: np.ndarray, state: State) -> tuple[np.ndarray, State]:
-        after = {}
+        after: State = {}
         with self.lock:  # the runs own their buffers
             for run, names in self.runs(*x.shape[:2]):
                 if names:

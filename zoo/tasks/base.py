@@ -64,7 +64,7 @@ class Task(BaseEstimator):
         if self.checkpoint is not None:
             digest = hashlib.sha256()
             for array in source:
-                digest.update(np.ascontiguousarray(array))
+                digest.update(np.ascontiguousarray(array).data)
             folder = Path(self.checkpoint, f"{label}-{digest.hexdigest()[:12]}")
         callbacks = [*callbacks, *(self.callbacks or ()), *[Progress(label)] * bool(self.verbose)]
         fitting.fit(model, data, callbacks=callbacks, checkpoint=folder, verbose=0, **options)

@@ -49,6 +49,11 @@ class Forecaster(Task):
     `season_` and `notes_` (what was assumed and chosen).
     """
 
+    models_: dict[str, keras.Model]
+    layout_: Layout
+    _blend: Blend
+    _trained_until: dict[str, int]  # for each series, the calendar position after its training data
+
     def __init__(
         self,
         horizon: int,
@@ -265,6 +270,9 @@ class Forecaster(Task):
         """The numbers of all the series, once it is clear that their known future is there."""
         horizon, columns = self.horizon, panel.schema.columns.future
         short = np.diff(panel.offsets) - panel.lengths < horizon
+        if columns and not short.any():
+            ahead = (panel.offsets[:-1] + panel.lengths)[:, None] + np.arange(horizon)
+            short = np.isnan(panel.future[ahead]).all(axis=1).any(axis=1)
         if columns and short.any():
             which = f" of series {panel.names[short.argmax()]}" if panel.schema.columns.id else ""
             raise ValueError(

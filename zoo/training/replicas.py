@@ -105,5 +105,8 @@ def replica_steps(model: keras.Model, training: bool, spec: Any) -> Steps:
         return model.get_metrics_result()
 
     return steps_for(
-        model, training, spec, lambda: Steps(probes.step_function(step, input_signature=[spec]))
+        model,
+        training,
+        spec,
+        lambda form: Steps(probes.step_function(step, input_signature=[form])),
     )
