@@ -108,8 +108,11 @@ def main(run: common.Run) -> None:
     for name, guess in guesses.items():
         errors[name] = (guess[:, 0] - test.to_numpy()) ** 2
         run.score(name, rmse=np.sqrt(errors[name].mean()))
-        axes.plot(test.index, guess[:, 0], "--" if name == "naive" else "-", label=name)
-    axes.set(title="One day ahead: a good-looking curve may only lag", ylabel="price")
+        axes.plot(test.index, guess[:, 0], "--" if name in ("dense", "best") else "-", label=name)
+    axes.set(
+        title="One day ahead: a good-looking curve may only lag",
+        ylabel=run.args.target.replace("$", r"\$"),
+    )
     axes.tick_params("x", rotation=30)
     axes.legend()
 
@@ -120,7 +123,7 @@ def main(run: common.Run) -> None:
     luck = ", a gap that chance explains" if gain.mean() > 0 and not clear else ""
     run.finish(
         best,
-        f"The network {verdict} yesterday's price: "
+        f"The best network {verdict} yesterday's price ({run.args.target}): "
         f"RMSE {rmse['best']} against {rmse['naive']}{luck}.",
     )
 

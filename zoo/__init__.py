@@ -16,7 +16,7 @@ _HOMES = {
     "backtest": "zoo.tasks.backtesting",
     "load": "zoo.tasks.loading",
 }
-_PACKAGES = ("datasets", "layers", "models")
+_PACKAGES = ("datasets", "layers", "models", "quiet")
 __all__ = [*_HOMES, *_PACKAGES]
 
 

@@ -60,6 +60,8 @@ def run_inspect(args: Namespace) -> None:
 
 
 def run_forecast(args: Namespace) -> None:
+    if args.folds is not None and args.folds < 0:
+        raise ValueError("--folds must be 0, to skip the backtest, or more.")
     out, panel = writable_folder(args.out), _panel(args)
     quiet.import_tensorflow()
     from zoo.reports.page import forecast_report, number
@@ -76,7 +78,7 @@ def run_forecast(args: Namespace) -> None:
         return
     forecast, notes = forecaster.predict(), [*_roles(panel), *forecaster.notes_]
     verdict, scores = (
-        "There was no backtest, so this forecast is unchecked.",
+        "There was no backtest (too little history, or --folds 0), so this is unchecked.",
         pd.DataFrame(columns=["model", "metric", "value"]),
     )
     if result is not None:
@@ -119,12 +121,10 @@ def run_predict(args: Namespace) -> None:
 
 def run_export(args: Namespace) -> None:
     saved = _load(args.model)
-    from zoo.serving.export import FORMATS
-
-    implied = [name for name, endings in FORMATS.items() if Path(args.path).suffix in endings]
-    format = args.format or next(iter(implied), "saved_model")
+    if args.stream and isinstance(saved, zoo.Forecaster):
+        raise ValueError("--stream is for .keras models. Export a forecaster without it.")
     sizes = {"batch_size": args.batch_size, "steps": args.steps}
-    zoo.export(zoo.Stream(saved) if args.stream else saved, args.path, format, **sizes)
+    zoo.export(zoo.Stream(saved) if args.stream else saved, args.path, args.format, **sizes)
     print(f"Wrote {args.path}, and checked it against the original.")
 
 

@@ -82,7 +82,16 @@ class Panel:
     @staticmethod
     def with_schema(frame: pd.DataFrame, schema: Schema) -> "Panel":
         """Read new data under a fitted schema. An unseen category encodes as all zeros."""
-        return _assemble(_Rows(frame, schema.columns), schema)
+        table = as_frame(frame)
+        for part, names in asdict(schema.columns).items():
+            try:
+                match_names(table, names, part)
+            except ValueError:
+                raise ValueError(
+                    f"The model was fitted with the {part} column(s) {names!r}, and this table has "
+                    f"{list(table.columns)}. Add or rename what is missing."
+                ) from None
+        return _assemble(_Rows(table, schema.columns), schema)
 
     def cut(self, lengths: ArrayLike) -> Self:
         """The panel as it was known when each series had `lengths` steps of history."""

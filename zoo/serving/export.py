@@ -28,17 +28,23 @@ _CHECKS = ((1, 7), (5, 3), (3, 40), (8, 12))  # batch sizes and lengths, whereve
 def export(
     obj: Any,
     path: str | os.PathLike,
-    format: str = "saved_model",
+    format: str | None = None,
     *,
     batch_size: int | None = None,
     steps: int | None = None,
 ) -> Path:
     """Export a Keras model, a `Stream` or a fitted task, to run without zoo.
 
-    `format` is "saved_model", "onnx" or "litert". `batch_size` and `steps` fix sizes that would be
-    free; LiteRT needs both fixed, and takes a batch of 1 by default. A JSON card describes the
-    inputs and outputs: `card.json` in a SavedModel, and the file's name plus `.json` otherwise.
+    `format` is "saved_model", "onnx" or "litert"; by default "saved_model", unless the path ends
+    in .onnx or .tflite. `batch_size` and `steps` fix sizes that would be free; LiteRT needs both
+    fixed, and takes a batch of 1 by default. A JSON card describes the inputs and outputs:
+    `card.json` in a SavedModel, and the file's name plus `.json` otherwise.
     """
+    path = Path(path)
+    implied = (name for name, endings in FORMATS.items() if path.suffix in endings)
+    format = next(implied, "saved_model") if format is None else format
+    if path.suffix in (".keras", ".h5"):
+        raise ValueError(f"{path} is a name for model.save. An export needs another ending.")
     if format not in FORMATS:
         raise ValueError(f"Expected a format among {', '.join(FORMATS)}; received {format!r}.")
     try:
@@ -48,7 +54,6 @@ def export(
             f"Exporting to {format} needs the package {error.name}. Install zoo's {format} extra: "
             f'pip install ".[{format}]" in its folder.'
         ) from None
-    path = Path(path)
     _check_destination(path, format)
     servable = _fixed(_servable(obj, format), format, batch_size, steps)
     states = [

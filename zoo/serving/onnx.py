@@ -1,6 +1,5 @@
 """The ONNX format. LSTM, GRU and SimpleRNN become ONNX's own fused operators."""
 
-import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -16,10 +15,9 @@ from tf2onnx.onnx_opset.controlflow import Select
 from zoo.layers._kernels import cells
 from zoo.layers._kernels.library import FORWARD_OP
 from zoo.layers._kernels.ops import settings_of
+from zoo.quiet import muted
 
 from .servable import Arrays, Servable, named
-
-logging.getLogger("tf2onnx").setLevel(logging.ERROR)  # it cannot infer the kernel op's shapes
 
 OPSET = 18
 # The operator, and where Keras keeps each of its gates.
@@ -89,14 +87,15 @@ def write(servable: Servable, path: Path) -> None:
     frozen = convert_variables_to_constants_v2(traced, False, aggressive_inlining=True)
     inputs, outputs = ([x.name for x in tensors] for tensors in (frozen.inputs, frozen.outputs))
     names = [spec.name for spec in servable.inputs] + sorted(traced.structured_outputs)
-    proto, _ = tf2onnx.convert.from_graph_def(
-        frozen.graph.as_graph_def(add_shapes=True),
-        input_names=inputs,
-        output_names=outputs,
-        tensors_to_rename=dict(zip(inputs + outputs, names, strict=True)),
-        opset=OPSET,
-        custom_op_handlers={FORWARD_OP: (_recurrence, []), "SelectV2": (_select, [])},
-    )
+    with muted():
+        proto, _ = tf2onnx.convert.from_graph_def(
+            frozen.graph.as_graph_def(add_shapes=True),
+            input_names=inputs,
+            output_names=outputs,
+            tensors_to_rename=dict(zip(inputs + outputs, names, strict=True)),
+            opset=OPSET,
+            custom_op_handlers={FORWARD_OP: (_recurrence, []), "SelectV2": (_select, [])},
+        )
     onnx.save(proto, path)
 
 

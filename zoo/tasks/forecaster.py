@@ -13,6 +13,7 @@ import tensorflow as tf
 
 from zoo import models
 from zoo.models.stack import check_count
+from zoo.series.calendar import stamp_text
 from zoo.series.columns import Names, find_columns
 from zoo.series.panel import Panel, Schema
 from zoo.series.scores import naive_errors
@@ -274,11 +275,13 @@ class Forecaster(Task):
             ahead = (panel.offsets[:-1] + panel.lengths)[:, None] + np.arange(horizon)
             short = np.isnan(panel.future[ahead]).all(axis=1).any(axis=1)
         if columns and short.any():
-            which = f" of series {panel.names[short.argmax()]}" if panel.schema.columns.id else ""
+            which = f" for series {panel.names[short.argmax()]}" if panel.schema.columns.id else ""
+            following = (panel.starts + panel.lengths)[short.argmax()] + np.array([0, horizon - 1])
+            first, last = map(stamp_text, panel.schema.calendar.times(following))
             raise ValueError(
-                f"The known-future columns {', '.join(map(repr, columns))} are needed for "
-                f"{horizon} steps after the last value{which}. Append those rows with an empty "
-                "target; future_frame() lists them."
+                f"The known-future columns {', '.join(map(repr, columns))} are needed from {first} "
+                f"to {last}{which}. Append those rows with an empty target; in Python, "
+                "future_frame() lists them."
             )
         return np.arange(len(panel.lengths))
 

@@ -36,7 +36,10 @@ def load_model(path: Path) -> keras.Model:
     except (zipfile.BadZipFile, KeyError, ValueError, OSError):
         damaged = "config.json"
     if damaged:
-        raise ValueError(f"{path} is damaged, or is not a .keras file. Save the model again.")
+        raise ValueError(
+            f"{path} is damaged, or is not a .keras file. Save the model again as one; open an "
+            "HDF5 file that you trust with keras.saving.load_model first."
+        )
     for part in _objects(config):
         module, name = str(part.get("module") or "builtins"), part["class_name"]
         registered = keras.saving.get_registered_object(str(part.get("registered_name")))

@@ -22,14 +22,12 @@ class Blend:
 
     def describe(self) -> str:
         shares = [f"{weight:.0%} {name.replace('_', ' ')}" for name, weight in self.weights.items()]
-        if not self.errors or list(self.weights) == ["network"]:
-            return f"The forecast is {', '.join(shares)}."
+        mix = shares[0].removeprefix("100% ") if len(shares) == 1 else ", ".join(shares)
+        if not self.errors:
+            return f"The final forecast uses: {mix}."
         if set(self.weights) <= set(SIMPLE):
-            return (
-                "On held-out data no network was clearly better than a simple baseline, so the "
-                f"forecast is {', '.join(shares)}."
-            )
-        return f"Held-out data chose a blend: {', '.join(shares)}."
+            return f"On held-out data no network clearly won, so the final forecast uses: {mix}."
+        return f"For the final forecast, held-out data chose: {mix}."
 
 
 def window_losses(errors: np.ndarray, mean: bool) -> np.ndarray:

@@ -22,7 +22,7 @@ class Scaled:
     inputs: dict[str, Any]  # of the networks
     level: Any  # (rows, 1); a value is level + spread * its scaled form
     spread: Any
-    baselines: dict[str, Any]  # scaled forecasts, (rows, horizon)
+    baselines: dict[str, Any]  # forecasts in the user's units, (rows, horizon)
     step_size: Any  # scaled mean change from one step to the next, (rows, 1)
 
 
@@ -79,6 +79,7 @@ def scale(layout: Layout, raw: dict[str, Any], target: Any = None) -> Scaled:
     history = raw["history"]
     x = tf.reshape(tf.transpose(history, (0, 2, 1)), (-1, layout.window))
     observed = _known(x)
+    values = _pad_left(tf.where(observed, x, 0), width - layout.window)
     anchor = tf.reduce_max(tf.where(observed, x, x.dtype.min), 1, keepdims=True)
     x = tf.where(observed, x - anchor, 0)
     extent = -tf.reduce_min(x, 1, keepdims=True)
@@ -117,15 +118,21 @@ def scale(layout: Layout, raw: dict[str, Any], target: Any = None) -> Scaled:
     usual_shape = tf.matmul(fullness, (table - _mean(table, present)) * present)
     usual_shape /= tf.maximum(tf.matmul(fullness, present), 1e-30)
     means = _mean(table - usual_shape, present)
-    last = tf.reduce_sum(tf.reverse(z, [1]) * _first(tf.reverse(seen, [1])), 1, keepdims=True)
-    latest = tf.reduce_sum(table * _first(present), 1)
-    latest = tf.where(tf.reduce_max(present, 1) > 0, latest, last)
+
+    def first_known(candidates: Any, known: Any) -> Any:
+        return tf.reduce_sum(candidates * tf.cast(_first(known), values.dtype), 1)
+
+    last = first_known(tf.reverse(values, [1]), tf.reverse(seen, [1]))[:, None]
+    latest = tf.where(
+        tf.reduce_max(present, 1) > 0, first_known(seasons_back(values), present), last
+    )
     slope = tf.reduce_sum(steps, 1, keepdims=True) / tf.maximum(count - 1, 1)
+    rise = tf.cast(slope * np.arange(1, horizon + 1, dtype="float32"), values.dtype)
     baselines = {
         "naive": tf.tile(last, (1, horizon)),
         "seasonal_naive": tf.gather(latest, np.arange(horizon) % season, axis=1),
-        "drift": last + slope * np.arange(1, horizon + 1, dtype="float32"),
-        "average": tf.tile(_mean(z, seen), (1, horizon)),
+        "drift": last + spread * rise,
+        "average": tf.tile(level + spread * tf.cast(_mean(z, seen), values.dtype), (1, horizon)),
     }
 
     segments = width // layout.segment

@@ -50,9 +50,10 @@ class Inference:
             return tf.transpose(table, (0, 2, 1, 3)[: table.shape.rank])
 
         level, spread = scaled.level, scaled.spread
-        points = scaled.baselines | {name: y[..., 0] for name, y in means.items()}
-        results = {name: level + spread * tf.cast(y, level.dtype) for name, y in points.items()}
-        results["gaps"] = spread[..., None] * tf.cast(gaps, level.dtype)
+        points = scaled.baselines | {
+            name: level + spread * tf.cast(y[..., 0], level.dtype) for name, y in means.items()
+        }
+        results = points | {"gaps": spread[..., None] * tf.cast(gaps, level.dtype)}
         results = {name: by_target(rows) for name, rows in results.items()}
 
         history = raw["history"]
