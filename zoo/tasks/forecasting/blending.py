@@ -53,7 +53,7 @@ def choose_weights(
             large or clear_gain(a, b, independent) > errors_apart
         )
 
-    picks = ["network", "network", "dense"]
+    picks = ["network", "dense"]
     greedy: list[str] = []
     for _ in range(_ROUNDS):
         greedy = best_of([[*greedy, name] for name in errors])
@@ -73,7 +73,7 @@ def choose_weights(
             certain = (
                 independent >= _ENOUGH or not losses(fallback).mean() > 0.1 * losses(picks).mean()
             )
-            picks = fallback if certain else picks + fallback
+            picks = fallback if certain else picks + fallback * len(picks)
     return {name: picks.count(name) / len(picks) for name in errors if name in picks}
 
 

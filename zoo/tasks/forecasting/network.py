@@ -23,9 +23,9 @@ class SeasonalDecoder(keras.Layer):
     lower ends and to the upper ends. Each distance adds to the last, so intervals cannot cross.
     """
 
-    def __init__(self, horizon: int, intervals: int, **kwargs: Any) -> None:
+    def __init__(self, horizon: int, intervals: int, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.horizon, self.intervals = horizon, intervals
+        self.horizon, self.intervals, self.units = horizon, intervals, units
 
     def build(self, shapes: dict[str, tuple]) -> None:
         context, lags = shapes["context"][-1], shapes["profiles"][1]
@@ -38,9 +38,9 @@ class SeasonalDecoder(keras.Layer):
         self.linear = weight("linear", shapes["recent"][-1], self.horizon)
         if "ahead" in shapes:
             start = "glorot_uniform"
-            self.from_ahead = weight("from_ahead", shapes["ahead"][-1], _STEP_UNITS, start=start)
-            self.from_context = weight("from_context", context, _STEP_UNITS, start=start)
-            self.effect = weight("effect", _STEP_UNITS, 2)
+            self.from_ahead = weight("from_ahead", shapes["ahead"][-1], self.units, start=start)
+            self.from_context = weight("from_context", context, self.units, start=start)
+            self.effect = weight("effect", self.units, 2)
 
     def call(self, inputs: dict[str, Any]) -> Any:
         context, profiles, recent = inputs["context"] / 2, inputs["profiles"], inputs["recent"]
@@ -72,7 +72,8 @@ class SeasonalDecoder(keras.Layer):
         return (shapes["context"][0], 1 + 2 * self.intervals, self.horizon)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "horizon": self.horizon, "intervals": self.intervals}
+        names = ("horizon", "intervals", "units")
+        return {**super().get_config(), **{name: getattr(self, name) for name in names}}
 
 
 def _encoder(model: str | Callable[..., keras.Model], shape: tuple) -> keras.Model:
@@ -98,5 +99,7 @@ def network(
     encoded = Dropout(_DROPOUT)(_encoder(model, segments.shape[1:])(segments))
     context = Dense(2 * UNITS, "relu", name="context")(Concatenate()([encoded, inputs["summary"]]))
     rest = {key: inputs[key] for key in inputs if key not in ("segments", "summary")}
-    decoder = SeasonalDecoder(layout.horizon, max(len(layout.levels), 1), name="decoder")
+    decoder = SeasonalDecoder(
+        layout.horizon, max(len(layout.levels), 1), _STEP_UNITS, name="decoder"
+    )
     return keras.Model(inputs, decoder({"context": context, **rest}), name=name)
