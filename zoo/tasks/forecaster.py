@@ -249,9 +249,9 @@ class Forecaster(Task):
             blend.errors = {
                 n: float(window_losses(e, layout.mean).mean()) for n, e in errors.items()
             }
-        misses = actual - blended(candidates, blend, layout.levels)["forecast"].numpy()
+        misses = (actual - blended(candidates, blend, layout.levels)["forecast"].numpy()) / units
         known = ~np.isnan(misses)
-        gaps = candidates["gaps"][known]
+        gaps = (candidates["gaps"] / units[..., None])[known]
         blend.stretch = calibrate(misses[known], gaps, layout.levels, held.independent)
         if sum(blend.weights.get(name, 0) for name in ("network", "dense")) > 0.5:
             blend.stretch = temper(blend.stretch, held.independent, len(panel.lengths))

@@ -3,6 +3,7 @@
 import dataclasses
 
 import numpy as np
+from scipy.special import ndtri
 
 from zoo.series.scores import clear_gain
 
@@ -54,6 +55,8 @@ def choose_weights(
         )
 
     picks = ["network", "dense"]
+    if independent < _ENOUGH:  # little data seldom repays the recurrent layers
+        picks = best_of([picks, ["dense"]])
     greedy: list[str] = []
     for _ in range(_ROUNDS):
         greedy = best_of([[*greedy, name] for name in errors])
@@ -82,9 +85,9 @@ def calibrate(
 ) -> list[float]:
     """The stretch that makes each interval hold its share of `errors`, actual less forecast.
 
-    `gaps` has a row an error: distances to the lower ends, then to the upper ends. With few
-    independent windows the share is raised, as in split conformal prediction, and one calm
-    stretch of time is not allowed to shrink the intervals.
+    `gaps` has a row an error: distances to the lower ends, then to the upper ends. Both are scaled
+    as in MASE. With few independent windows the share is raised, as in split conformal prediction,
+    and the intervals lean towards errors of size 1, so that one calm period cannot shrink them.
     """
     stretch = []
     for index, level in enumerate(levels):
@@ -93,7 +96,8 @@ def calibrate(
         share = min(level / 100 * (1 + 1 / (4 * independent + 1)), 1.0)
         found = float(np.quantile(ratios, share)) if ratios.size else 1.0
         doubt = _ENOUGH / (_ENOUGH + independent**2) * (found > 1e-3)
-        stretch.append(found + doubt * max(_CAUTIOUS - found, 0))
+        cautious = ndtri(0.5 + level / 200) / gap.mean() if ratios.size else 0.0
+        stretch.append(found + doubt * max(max(cautious, _CAUTIOUS) - found, 0))
     return stretch
 
 
