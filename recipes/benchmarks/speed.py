@@ -5,6 +5,7 @@ Needs the `benchmark` extra and an otherwise idle machine. Writes speed.csv and 
 
 import argparse
 import itertools
+import sys
 from pathlib import Path
 
 import contestants
@@ -141,6 +142,7 @@ def main() -> None:
         for who, values in times.items():
             median = np.median(values)
             rows.append((job, cell, case.shape, who, median, np.ptp(values) / median))
+        print(job, cell, case.shape, file=sys.stderr)
         keras.backend.clear_session()
     if rows:
         table = pd.DataFrame(rows, columns=["job", "cell", "shape", "who", "median", "spread"])

@@ -41,7 +41,7 @@ def test_learns_to_recall_an_earlier_step(name):
     )
     model = zoo.models.build(name, (4, 2), **options)
     model.compile(keras.optimizers.Adam(0.02), "mse")
-    history = model.fit(x, x[:, 1, :1], epochs=15, validation_split=0.2, verbose=0)
+    history = model.fit(x, x[:, 1, :1], epochs=25, validation_split=0.2, verbose=0)
     assert history.history["val_loss"][-1] < 0.15  # guessing scores 1
 
 

@@ -27,6 +27,8 @@ class Recurrent(keras.layers.RNN):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.supports_masking = True
+        if regularizer := kwargs.get("activity_regularizer"):  # Keras's SimpleRNN drops it
+            self.activity_regularizer = keras.regularizers.get(regularizer)
 
     def build(self, sequences_shape: tuple, initial_state_shape: Any = None) -> None:
         super().build(sequences_shape, initial_state_shape)
