@@ -123,12 +123,19 @@ def packed_size(depth: int, columns: int) -> int:
 
 
 @kernel
+def _share_of(columns: int, share: int, shares: int) -> tuple[int, int]:
+    """Where one thread's columns start and end, in whole panels."""
+    panels = ceil_div(columns, PANEL)
+    return panels * share // shares * PANEL, panels * (share + 1) // shares * PANEL
+
+
+@kernel
 def pack(
     packed: int, b: int, depth: int, columns: int, transposed: int, share: int, shares: int
 ) -> None:
     """Lay out one share of b, or of its transpose, as contiguous panels of PANEL columns."""
-    panels = ceil_div(columns, PANEL)
-    for j in range(panels * share // shares * PANEL, panels * (share + 1) // shares * PANEL, PANEL):
+    first, end = _share_of(columns, share, shares)
+    for j in range(first, end, PANEL):
         target, width = packed + j * depth, min(PANEL, columns - j)
         if width < PANEL:
             clear(target, PANEL * depth)
@@ -145,8 +152,8 @@ def unpack_sum(
     b: int, packed: int, apart: int, depth: int, columns: int, share: int, shares: int
 ) -> None:
     """One share of b = the sum of `shares` packed matrices that lie `apart` floats apart."""
-    panels = ceil_div(columns, PANEL)
-    for j in range(panels * share // shares * PANEL, panels * (share + 1) // shares * PANEL, PANEL):
+    first, end = _share_of(columns, share, shares)
+    for j in range(first, end, PANEL):
         source = packed + j * depth
         for other in range(1, shares):
             for at in range(source, source + PANEL * depth, LANES):
