@@ -1,11 +1,14 @@
 """The flags and outputs that all recipes share. Import it first: it loads TensorFlow quietly."""
 
 import argparse
+import importlib.util
 import math
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from zoo import quiet
@@ -34,6 +37,7 @@ class Run:
         self.scores: list[tuple[str, str, float]] = []
         self.curves: dict[str, dict[str, list[float]]] = {}
         self.figures: dict[str, Figure] = {}
+        self.texts: dict[str, str] = {}  # by file name
 
     def train(
         self,
@@ -46,6 +50,7 @@ class Run:
         rate: float = 1e-3,
         cycle: bool = False,
         decay: float | None = None,
+        clip: float | None = None,
         loss: Any = "mse",
         callbacks: tuple = (),
         **options: Any,
@@ -53,15 +58,26 @@ class Run:
         """Build under the strategy and fit with Adam, at a constant or a one-cycle rate."""
         epochs = self.args.epochs or (min(epochs, 2) if self.args.quick else epochs)
         keras.utils.set_random_seed(self.args.seed)
-        batches = options.get("steps_per_epoch") or math.ceil(len(x) / options.get("batch_size", 1))
+        batches = options.get("steps_per_epoch") or math.ceil(
+            len(x) / (options.get("batch_size") or 1)
+        )
         with self.strategy.scope():
             model = build()
             rates = Cycles([rate], [epochs * batches])
-            model.compile(adam(rates, decay) if cycle else keras.optimizers.Adam(rate), loss)
+            constant = keras.optimizers.Adam(rate, global_clipnorm=clip)
+            model.compile(adam(rates, decay) if cycle else constant, loss)
         callbacks = (*callbacks, Progress(label))
         history = zoo.fit(model, x, y, epochs=epochs, verbose=0, callbacks=callbacks, **options)
         self.curves[label] = history.history
         return model
+
+    def fit_task(self, label: str, task: Any, *data: Any) -> Any:
+        """Fit a Classifier or a Translator. Ten of `--epochs` are its usual effort."""
+        history, effort = keras.callbacks.History(), 0.01 if self.args.quick else task.budget
+        task.set_params(seed=self.args.seed, strategy=self.strategy, callbacks=[history])
+        task.set_params(budget=self.args.epochs / 10 if self.args.epochs else effort).fit(*data)
+        self.curves[label] = history.history
+        return task
 
     def score(self, model: str, **metrics: Any) -> None:
         self.scores += [(model, metric, float(value)) for metric, value in metrics.items()]
@@ -71,7 +87,7 @@ class Run:
         self.figures[name] = Figure(figsize=size, layout="constrained")
         return self.figures[name].subplots(rows, columns)
 
-    def finish(self, best: keras.Model, verdict: str) -> None:
+    def finish(self, best: Any, verdict: str) -> None:
         if not is_chief(self.strategy):
             return
         self._plot_losses()
@@ -82,6 +98,9 @@ class Run:
         for name, figure in self.figures.items():
             with replacing(self.out / f"{name}.png") as draft:
                 figure.savefig(draft, dpi=100)
+        for name, text in self.texts.items():
+            with replacing(self.out / name) as draft:
+                draft.write_text(text, "utf-8")
         table = scores.pivot_table("value", "model", "metric", sort=False, dropna=False)
         print(
             table.rename_axis(index=None, columns=None).to_string(
@@ -94,7 +113,7 @@ class Run:
     def _plot_losses(self) -> None:
         columns = min(len(self.curves), 4)
         rows = math.ceil(len(self.curves) / columns)
-        grid = self.plot("loss", rows, columns, (3.3 * columns, 2.8 * rows)).ravel()
+        grid = np.ravel(self.plot("loss", rows, columns, (3.3 * columns, 2.8 * rows)))
         for axes, (label, history) in zip(grid, self.curves.items(), strict=False):
             for name, values in history.items():
                 axes.semilogy(range(1, len(values) + 1), values, ".-", markersize=2, label=name)
@@ -102,6 +121,14 @@ class Run:
             axes.legend()
         for axes in grid[len(self.curves) :]:
             axes.remove()
+
+
+def extra(package: str) -> Any:
+    """Import a package of the text extra, or end with one line on how to get it."""
+    with plain_errors(Path(sys.argv[0]).name):
+        if not importlib.util.find_spec(package):
+            raise ValueError(f'This recipe needs {package}. Run pip install ".[text]".')
+    return importlib.import_module(package)
 
 
 def launch(main: Callable[[Run], None], about: str | None, **flags: dict[str, Any]) -> None:

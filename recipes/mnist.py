@@ -1,4 +1,4 @@
-"""Read handwritten digits as sequences of pixel rows."""
+"""Read handwritten digits as sequences of pixel rows, or of single pixels."""
 
 import common
 import keras
@@ -33,43 +33,54 @@ def distorted(images: np.ndarray, labels: np.ndarray, seed: int) -> tf.data.Data
     return tf.data.Dataset.zip(rows, keys).map(distort)
 
 
+def by_pixels(shape: tuple[int, int], permuted: bool) -> keras.Model:
+    """Takes images, and reads them a pixel a step: in order, or under one fixed shuffle."""
+    steps, images = shape[0] * shape[1], keras.Input(shape)
+    order = np.random.default_rng(0).permutation(steps) if permuted else np.arange(steps)
+    pixels = keras.ops.take(keras.layers.Reshape((steps, 1))(images), order, axis=1)
+    reader = zoo.models.long_memory(zoo.models.gru((steps, 1), CLASSES, units=96), steps)
+    return zoo.models.Network(images, reader(keras.layers.Rescaling(6, -1)(pixels)))
+
+
 def main(run: common.Run) -> None:
     (x, y), (x_test, y_test) = getattr(zoo.datasets, run.args.dataset)()
     if run.args.quick:
         x, y = x[:2000], y[:2000]
-    shape = x.shape[1:]
+    shape, rows, models = x.shape[1:], run.args.order == "rows", {}
 
-    # The classic: 100,000 samples through one LSTM, in ten equal parts for the loss curve.
-    seen = np.random.default_rng(run.args.seed).permutation(np.arange(CLASSIC_SAMPLES) % len(x))
-    classic = run.train(
-        "classic",
-        lambda: zoo.models.stacked_lstm(shape, CLASSES, units=128, num_layers=1, dropout=0),
-        tf.data.Dataset.from_tensor_slices((x[seen], y[seen])).batch(BATCH).repeat(),
-        loss=keras.losses.SparseCategoricalCrossentropy(from_logits=True),
-        epochs=10,
-        steps_per_epoch=CLASSIC_SAMPLES // BATCH // 10,
-    )
-    models = {"classic": classic}
+    if rows:  # The classic: 100,000 samples through one LSTM, in ten parts for the loss curve.
+        seen = np.random.default_rng(run.args.seed).permutation(np.arange(CLASSIC_SAMPLES) % len(x))
+        models["classic"] = run.train(
+            "classic",
+            lambda: zoo.models.stacked_lstm(shape, CLASSES, units=128, num_layers=1, dropout=0),
+            tf.data.Dataset.from_tensor_slices((x[seen], y[seen])).batch(BATCH).repeat(),
+            loss=keras.losses.SparseCategoricalCrossentropy(from_logits=True),
+            epochs=10,
+            steps_per_epoch=CLASSIC_SAMPLES // BATCH // 10,
+        )
 
-    # Better: both directions, distortions, smoothed labels and a one-cycle rate. A thirtieth of
-    # the training images is held out to watch; the test images decide nothing.
-    cut = len(x) - len(x) // 30
+    def best() -> keras.Model:
+        if rows:
+            return zoo.models.bidirectional(shape, CLASSES, cell="gru", units=88, num_layers=2)
+        return by_pixels(shape, permuted=run.args.order == "permuted")
+
+    # Smoothed labels and a one-cycle rate; distortions too, except in the pixel benchmarks, whose
+    # published figures have none. A thirtieth of the training images is held out to watch.
+    cut, targets = len(x) - len(x) // 30, keras.utils.to_categorical(y, CLASSES)
     for name, build, rate in (
         ("dense", lambda: zoo.models.dense(shape, CLASSES, units=(256, 256)), 3e-3),
-        (
-            "best",
-            lambda: zoo.models.bidirectional(shape, CLASSES, cell="gru", units=88, num_layers=2),
-            6e-3,
-        ),
+        ("best", best, 6e-3),
     ):
         models[name] = run.train(
             name,
             build,
-            distorted(x[:cut], y[:cut], run.args.seed),
-            validation_data=(x[cut:], keras.utils.to_categorical(y[cut:], CLASSES)),
+            distorted(x[:cut], y[:cut], run.args.seed) if rows else x[:cut],
+            None if rows else targets[:cut],
+            batch_size=None if rows else 32,
+            validation_data=(x[cut:], targets[cut:]),
             validation_batch_size=BATCH,
             loss=keras.losses.CategoricalCrossentropy(from_logits=True, label_smoothing=0.1),
-            epochs=18,
+            epochs=18 if rows else 9,
             rate=rate,
             cycle=True,
             decay=0.05,
@@ -100,4 +111,9 @@ def main(run: common.Run) -> None:
 
 
 if __name__ == "__main__":
-    common.launch(main, __doc__, dataset={"choices": ["mnist", "digits"], "default": "mnist"})
+    common.launch(
+        main,
+        __doc__,
+        dataset={"choices": ["mnist", "digits"], "default": "mnist"},
+        order={"choices": ["rows", "pixels", "permuted"], "default": "rows"},
+    )

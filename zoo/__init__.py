@@ -11,8 +11,12 @@ _HOMES = {
     "strategy": "zoo.training.strategies",
     "fit": "zoo.training.fitting",
     "Stream": "zoo.serving.stream",
+    "Decoder": "zoo.serving.decoder",
     "export": "zoo.serving.export",
     "Forecaster": "zoo.tasks.forecaster",
+    "Classifier": "zoo.tasks.classifier",
+    "Regressor": "zoo.tasks.classifier",
+    "Translator": "zoo.tasks.translator",
     "backtest": "zoo.tasks.backtesting",
     "load": "zoo.tasks.loading",
 }

@@ -1,6 +1,24 @@
 """The recipes' data."""
 
 from .fetching import fetch
-from .loaders import digits, google_prices, mnist, sine_series
+from .loaders import beijing_pm25, digits, fsdd, google_prices, mnist, sine_series, ucr_uea
+from .scenes import NUMBERS, scenes
+from .texts import cmudict, linked_groups, rt_polarity, tatoeba, tiny_shakespeare
 
-__all__ = ["digits", "fetch", "google_prices", "mnist", "sine_series"]
+__all__ = [
+    "NUMBERS",
+    "beijing_pm25",
+    "cmudict",
+    "digits",
+    "fetch",
+    "fsdd",
+    "google_prices",
+    "linked_groups",
+    "mnist",
+    "rt_polarity",
+    "scenes",
+    "sine_series",
+    "tatoeba",
+    "tiny_shakespeare",
+    "ucr_uea",
+]

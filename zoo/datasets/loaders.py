@@ -1,11 +1,12 @@
-"""Small loaders and generators."""
+"""Loaders and generators of images and series."""
 
-import gzip
+import io
 
 import numpy as np
 import pandas as pd
 
 from .fetching import fetch
+from .manifest import recordings, unpacked
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -14,8 +15,7 @@ def mnist() -> tuple[Split, Split]:
     """Training and test (images, labels), with pixels from 0 to 1."""
 
     def read(name: str, header: int) -> np.ndarray:
-        data = gzip.decompress(fetch("mnist", f"{name}-ubyte.gz").read_bytes())
-        return np.frombuffer(data, np.uint8, offset=header)
+        return np.frombuffer(unpacked(fetch("mnist", f"{name}-ubyte.gz")), np.uint8, offset=header)
 
     def split(part: str) -> Split:
         images = read(f"{part}-images-idx3", 16).reshape(-1, 28, 28)
@@ -49,3 +49,36 @@ def sine_series(count: int, steps: int, seed: int = 42) -> np.ndarray:
     f1, f2, o1, o2 = rng.rand(4, count, 1)
     waves = 0.5 * np.sin((t - o1) * (10 * f1 + 10)) + 0.2 * np.sin((t - o2) * (20 * f2 + 20))
     return (waves + 0.1 * (rng.rand(count, steps) - 0.5))[..., None].astype("float32")
+
+
+def ucr_uea(name: str) -> list[tuple[list[np.ndarray], np.ndarray]]:
+    """Training and test (series, labels) of a UCR/UEA set; a series is (steps, channels)."""
+
+    def split(part: str) -> tuple[list[np.ndarray], np.ndarray]:
+        lines = fetch("ucr_uea", f"{name}_{part}.ts").read_text("utf-8").split("@data")[1].split()
+        cases = [line.split(":") for line in lines]
+        series = [np.array([c.split(",") for c in case[:-1]], float).T for case in cases]
+        return series, np.array([case[-1] for case in cases])
+
+    return [split("TRAIN"), split("TEST")]
+
+
+def beijing_pm25() -> pd.DataFrame:
+    """Hourly pollution and weather from 2010 to 2014, indexed by time. Some `pm2.5` is missing."""
+    table, parts = (
+        pd.read_csv(fetch("beijing_pm25", "pollution.csv")),
+        ["year", "month", "day", "hour"],
+    )
+    return table.set_index(pd.to_datetime(table[parts])).drop(columns=["No", *parts])
+
+
+def fsdd() -> pd.DataFrame:
+    """Spoken digits at 8 kHz: digit, speaker, test (in the official test set) and wave."""
+    from scipy.io import wavfile
+
+    rows = []
+    for name, data in recordings(fetch("fsdd", "recordings.zip")).items():
+        digit, speaker, index = name.removesuffix(".wav").split("_")
+        wave = wavfile.read(io.BytesIO(data))[1] / np.float32(2**15)
+        rows.append((int(digit), speaker, int(index) < 5, wave))
+    return pd.DataFrame(rows, columns=["digit", "speaker", "test", "wave"])

@@ -5,6 +5,9 @@ from typing import Any
 from .attention import AttentionPooling
 from .baseline import LastValue
 from .bidirectional import Bidirectional
+from .convolution import Convolution, Pooling
+from .decoder import AttentionDecoder
+from .interpolation import Interpolation
 from .jordan import Jordan
 from .masks import Masking, TimeDistributed
 from .qrnn import QRNN
@@ -14,12 +17,16 @@ __all__ = [
     "GRU",
     "LSTM",
     "QRNN",
+    "AttentionDecoder",
     "AttentionPooling",
     "Bidirectional",
+    "Convolution",
+    "Interpolation",
     "Jordan",
     "LastValue",
     "Masking",
     "Path",
+    "Pooling",
     "Recurrent",
     "SimpleRNN",
     "TimeDistributed",

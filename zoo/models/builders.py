@@ -25,10 +25,17 @@ CELLS: dict[str, Callable[..., keras.Layer]] = {
 }
 
 
-def _cell(name: str) -> Callable[..., keras.Layer]:
+def cell_named(name: str) -> Callable[..., keras.Layer]:
     if name not in CELLS:
         raise ValueError(f"Expected cell to be one of {', '.join(CELLS)}; received {name!r}.")
     return CELLS[name]
+
+
+def both_ways(cell: str) -> Callable[..., keras.Layer]:
+    def make(units: int, *, name: str, **kwargs: Any) -> keras.Layer:
+        return layers.Bidirectional(cell_named(cell)(units, name=name, **kwargs), name=name)
+
+    return make
 
 
 @register()
@@ -76,11 +83,7 @@ def bidirectional(
             "bidirectional: the backward direction cannot carry state into the next batch. "
             "Leave stateful_batch out, or use a causal builder such as gru."
         )
-
-    def both_ways(units: int, *, name: str, **kwargs: Any) -> keras.Layer:
-        return layers.Bidirectional(_cell(cell)(units, name=name, **kwargs), name=name)
-
-    return stack("bidirectional", both_ways, input_shape, outputs, **options)
+    return stack("bidirectional", both_ways(cell), input_shape, outputs, **options)
 
 
 @register()
@@ -89,7 +92,7 @@ def attention_rnn(
 ) -> keras.Model:
     """Pools its states with learned attention; with return_sequences, over the past only."""
     pool = layers.AttentionPooling
-    return stack("attention_rnn", _cell(cell), input_shape, outputs, pool=pool, **options)
+    return stack("attention_rnn", cell_named(cell), input_shape, outputs, pool=pool, **options)
 
 
 @register(recurrent=False, trainable=False)

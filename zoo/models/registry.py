@@ -12,6 +12,7 @@ Builder = TypeVar("Builder", bound=Callable[..., keras.Model])
 @dataclasses.dataclass(frozen=True)
 class Entry:
     builder: Callable[..., keras.Model]
+    shape: str = "many_to_one"  # by default; the other shapes take the previous outputs as well
     recurrent: bool = True  # takes the options that all recurrent builders share
     causal: bool = True  # no output depends on a later step
     any_length: bool = True  # accepts steps=None
@@ -41,9 +42,12 @@ def list_models() -> list[str]:
     return list(_ENTRIES)
 
 
-def entry(name: str) -> Entry:
-    if name not in _ENTRIES:
-        raise ValueError(f"There is no model called {name!r}. Choose from: {', '.join(_ENTRIES)}.")
+def entry(name: str, shape: str | None = None) -> Entry:
+    """What is registered under a name; with `shape`, among the builders of that shape."""
+    names = [name for name, found in _ENTRIES.items() if shape in (None, found.shape)]
+    if name not in names:
+        kind = f"{shape.replace('_', '-')} model" if shape and name in _ENTRIES else "model"
+        raise ValueError(f"There is no {kind} called {name!r}. Choose from: {', '.join(names)}.")
     return _ENTRIES[name]
 
 

@@ -34,6 +34,11 @@ def check_count(model: str, name: str, value: Any) -> int:
     return int(value)
 
 
+def check_dropout(model: str, rate: float) -> None:
+    if not 0 <= rate < 1:
+        raise ValueError(f"{model}: expected 0 <= dropout < 1, received {rate!r}.")
+
+
 def check_shape(model: str, shape: Any, tokens: bool = False) -> Shape:
     if not isinstance(shape, tuple | list) or len(shape) != (1 if tokens else 2):
         expected = "(steps,) with vocab_size" if tokens else "(steps, features)"
@@ -78,8 +83,7 @@ def stack(
     shape = check_shape(name, input_shape, tokens=vocab_size is not None)
     units = check_count(name, "units", units)
     num_layers = check_count(name, "num_layers", num_layers)
-    if not 0 <= dropout < 1:
-        raise ValueError(f"{name}: expected 0 <= dropout < 1, received {dropout!r}.")
+    check_dropout(name, dropout)
     if vocab_size is not None and mask_value not in (None, 0):
         raise ValueError(f"{name}: with vocab_size the padding id is 0. Leave mask_value out.")
     if outputs is None and activation is not None:

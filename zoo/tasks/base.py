@@ -14,6 +14,14 @@ from sklearn.exceptions import NotFittedError
 from zoo.training import fitting, strategies
 from zoo.training.progress import Progress
 
+from . import saving
+
+
+def copy_of(model: keras.Model) -> keras.Model:
+    copy = type(model).from_config(model.get_config())
+    copy.set_weights(model.get_weights())
+    return copy
+
 
 class Task(BaseEstimator):
     """A scikit-learn estimator around Keras models. Subclasses take these options:
@@ -31,14 +39,31 @@ class Task(BaseEstimator):
     strategy: Any
     checkpoint: str | os.PathLike | None
     verbose: bool
+    models_: dict[str, keras.Model]
+
+    def save(self, path: str | os.PathLike) -> Path:
+        """Write a folder that `zoo.load` opens."""
+        self._require_fitted()
+        return saving.save_task(self, path)
 
     def __sklearn_clone__(self) -> "Task":
         """A strategy and callbacks are shared with the clone, as they cannot be copied."""
         return type(self)(**self.get_params(deep=False))
 
+    def __getstate__(self) -> dict[str, Any]:
+        """For joblib's workers. A traced function cannot be sent, and is made again."""
+        return {name: value for name, value in super().__getstate__().items() if name != "_traced"}
+
     def _require_fitted(self) -> None:
         if not hasattr(self, "models_"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted. Call fit first.")
+
+    def _saved_model_only(self, format: str) -> None:
+        if format != "saved_model":
+            raise ValueError(
+                f"A {type(self).__name__} reads raw input with TensorFlow's ops, so it exports as "
+                "saved_model only. Its networks, in `models_`, can be exported one by one."
+            )
 
     def _begin(self) -> tf.distribute.Strategy:
         """Seed everything, and give the strategy to build under."""

@@ -3,7 +3,6 @@
 import dataclasses
 import os
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, Self
 
 import keras
@@ -18,16 +17,16 @@ from zoo.series.columns import Names, find_columns
 from zoo.series.panel import Panel, Schema
 from zoo.series.scores import naive_errors
 from zoo.serving.servable import Servable
+from zoo.training.stopping import KeepBest
 
-from . import saving
-from .base import Task
+from .base import Task, copy_of
 from .forecasting import serving
 from .forecasting.blending import SIMPLE, Blend, calibrate, choose_weights, temper, window_losses
 from .forecasting.features import scale
 from .forecasting.inference import Inference, blended, interval_names
 from .forecasting.layout import MAX_WINDOW, Layout
 from .forecasting.network import network
-from .forecasting.training import EPOCHS, HeldOut, KeepBest, Trainer, hold_out
+from .forecasting.training import EPOCHS, HeldOut, Trainer, hold_out
 from .forecasting.windows import Raw, Windows
 
 MAX_HORIZON = 10_000
@@ -50,7 +49,6 @@ class Forecaster(Task):
     `season_` and `notes_` (what was assumed and chosen).
     """
 
-    models_: dict[str, keras.Model]
     layout_: Layout
     _blend: Blend
     _trained_until: dict[str, int]  # for each series, the calendar position after its training data
@@ -122,11 +120,6 @@ class Forecaster(Task):
 
         return plots.forecasts(self._panel(frame), self.predict(frame), self.layout_.levels)
 
-    def save(self, path: str | os.PathLike) -> Path:
-        """Write a folder that `zoo.load` opens. It holds the last window of each series too."""
-        self._require_fitted()
-        return saving.save_task(self, path)
-
     def servable(self, format: str) -> Servable:
         self._require_fitted()
         return serving.servable(self._inference, self._blend, self.schema_, format)
@@ -165,7 +158,7 @@ class Forecaster(Task):
     def _members(self) -> dict[str, Any]:
         if self.model == "auto":
             return {"gru_0": "gru", "gru_1": "gru", "dense": "dense"}
-        trainable = callable(self.model) or models.entry(self.model).trainable
+        trainable = callable(self.model) or models.entry(self.model, "many_to_one").trainable
         return {"network": self.model} if trainable else {}
 
     def _fit(self, panel: Panel, warm: bool = False) -> Self:
@@ -188,7 +181,7 @@ class Forecaster(Task):
             members = {}
         with strategy.scope():
             if warm:  # on copies, so that a failure leaves this forecaster as it was
-                networks = {name: _copy(model) for name, model in self.models_.items()}
+                networks = {name: copy_of(model) for name, model in self.models_.items()}
             else:
                 raw = Windows(panel, layout).inputs(np.zeros(1, int), panel.lengths[:1])
                 inputs = scale(layout, {name: tf.constant(x) for name, x in raw.items()}).inputs
@@ -319,9 +312,3 @@ class Forecaster(Task):
         )
         self._recent = Panel.from_arrays(arrays, self.schema_)
         self.levels = tuple(np.atleast_1d(self.levels).tolist())
-
-
-def _copy(model: keras.Model) -> keras.Model:
-    copy = type(model).from_config(model.get_config())
-    copy.set_weights(model.get_weights())
-    return copy

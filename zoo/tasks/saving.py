@@ -15,7 +15,12 @@ import numpy as np
 from zoo.outputs import replacing
 
 FORMAT_VERSION = 1
-_TASKS = {"Forecaster": "zoo.tasks.forecaster"}
+_TASKS = {
+    "Forecaster": "forecaster",
+    "Classifier": "classifier",
+    "Regressor": "classifier",
+    "Translator": "translator",
+}
 _FILES = {"task.json", "arrays.npz"}
 _DAMAGE = (OSError, EOFError, KeyError, TypeError, BadZipFile, JSONDecodeError, UnicodeDecodeError)
 _UNSAVED = ("callbacks", "strategy", "checkpoint")  # they belong to one run
@@ -33,7 +38,7 @@ def save_task(task: Any, path: str | os.PathLike) -> Path:
     path = Path(path)
     check_destination(path)
     settings = {name: value for name, value in task.get_params().items() if name not in _UNSAVED}
-    if callable(settings["model"]):
+    if callable(settings.get("model")):
         settings["model"] = getattr(settings["model"], "__name__", "custom")
     state, arrays = task._fitted_state()
     record = {
@@ -58,7 +63,9 @@ def load_task(path: Path, load_model: Any) -> Any:
         record = json.loads((path / "task.json").read_text())
         if record["format_version"] > FORMAT_VERSION:
             raise ValueError(f"{path} was saved by a newer release. Upgrade zoo to open it.")
-        kind = getattr(importlib.import_module(_TASKS[record["task"]]), record["task"])
+        kind = getattr(
+            importlib.import_module(f"zoo.tasks.{_TASKS[record['task']]}"), record["task"]
+        )
         task = kind(**record["settings"])
         models: dict[str, keras.Model] = {
             name: load_model(path / f"{index}.keras") for index, name in enumerate(record["models"])
@@ -67,7 +74,7 @@ def load_task(path: Path, load_model: Any) -> Any:
             task._restore(models, record["fitted"], dict(arrays))
     except _DAMAGE as error:
         raise ValueError(
-            f"{path} is not a saved task, or is damaged ({error}). Name the folder that `save` or "
-            "`zoo forecast` wrote."
+            f"{path} is not a saved task, or is damaged ({error}). Name the folder that `save`, "
+            "`zoo forecast` or `zoo classify` wrote."
         ) from None
     return task

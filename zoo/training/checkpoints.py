@@ -18,6 +18,8 @@ from zoo.models.epochs import Epochs
 from zoo.models.network import state_variables
 from zoo.outputs import replacing
 
+from .schedules import Adam
+
 FORMAT_VERSION = 1
 _FILE = "checkpoint.npz"
 _COUNTERS = ("wait", "best", "best_epoch", "stopped_epoch", "cooldown_counter")
@@ -48,6 +50,8 @@ def _identity(run: Epochs) -> dict[str, str]:
     except NotImplementedError:  # a subclassed model: its weights' shapes must speak for it
         layers = None
     settings = _anonymous(model.get_compile_config())
+    if isinstance(model.optimizer, Adam):  # it computes what Keras's does, so either may resume
+        settings["optimizer"] |= {"module": "keras.optimizers", "registered_name": None}
     optimizer = settings["optimizer"]["config"]
     if isinstance(optimizer.get("learning_rate"), float):
         del optimizer["learning_rate"]  # a variable: callbacks change it, and it is restored

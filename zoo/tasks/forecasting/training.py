@@ -51,34 +51,6 @@ def hold_out(panel: Panel, horizon: int) -> HeldOut:
     return HeldOut(panel.cut(lengths - sizes), series[chosen], origins[chosen], float(independent))
 
 
-class KeepBest(keras.callbacks.Callback):
-    """Ends with each network at its own best epoch on the held-out windows."""
-
-    wait = 0  # with `best` and `best_weights`, this is what a checkpoint keeps of a callback
-
-    def __init__(self, networks: dict[str, keras.Model]) -> None:
-        super().__init__()
-        self.networks, self.best = networks, dict.fromkeys(networks, np.inf)
-        self.best_weights = [w for network in networks.values() for w in network.get_weights()]
-
-    def _places(self) -> Iterator[tuple[str, keras.Model, slice]]:
-        end = 0
-        for name, network in self.networks.items():
-            end += len(network.weights)
-            yield name, network, slice(end - len(network.weights), end)
-
-    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        for name, network, place in self._places():
-            loss = logs.get(f"val_{name}_loss", logs["val_loss"])
-            if loss < 1.01 * self.best[name]:  # within noise, the later and calmer epoch wins
-                self.best[name] = min(loss, self.best[name])
-                self.best_weights[place] = network.get_weights()
-
-    def on_train_end(self, logs: Any = None) -> None:
-        for _, network, place in self._places():
-            network.set_weights(self.best_weights[place])
-
-
 class Trainer:
     """The batches, the loss and the schedule for one panel."""
 

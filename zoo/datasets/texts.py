@@ -1,0 +1,53 @@
+"""Loaders of text, and a split for pairs of texts."""
+
+import re
+import zipfile
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from .fetching import fetch
+from .manifest import unpacked
+
+
+def rt_polarity() -> tuple[np.ndarray, np.ndarray]:
+    """10,662 snippets of film reviews, and their labels: "neg" or "pos"."""
+    pairs = [
+        (line.strip(), label)
+        for label in ("neg", "pos")
+        for line in fetch("rt_polarity", f"rt-polarity.{label}").read_text("utf-8").split("\n")[:-1]
+    ]
+    return np.array([text for text, _ in pairs], object), np.array([label for _, label in pairs])
+
+
+def tiny_shakespeare() -> str:
+    return fetch("tiny_shakespeare", "input.txt").read_text("utf-8")
+
+
+def tatoeba() -> list[tuple[str, str]]:
+    """(French, English) sentences. Either may occur in several pairs."""
+    with zipfile.ZipFile(fetch("tatoeba", "fra-eng.zip")) as archive:
+        lines = archive.read("fra.txt").decode().splitlines()
+    return [(french, english) for english, french in (line.split("\t") for line in lines)]
+
+
+def cmudict() -> list[tuple[str, str]]:
+    """(word, phonemes), without stress. A word has a pair for each way of saying it."""
+    text = re.sub(r"\(\d\)| #.*", "", unpacked(fetch("cmudict", "cmudict.dict.gz")).decode())
+    entries = (line.partition(" ") for line in text.splitlines())
+    return list(dict.fromkeys((word, re.sub(r"\d", "", sounds)) for word, _, sounds in entries))
+
+
+def linked_groups(*sides: Sequence[str]) -> np.ndarray:
+    """A number for each pair, the same for pairs joined by a chain of shared texts.
+
+    Split by it, and no text is on both sides. Case, spacing and punctuation make no new text.
+    """
+    from scipy.sparse import coo_array, csgraph
+
+    keys = [f"{i} " + re.sub(r"\W", "", t.casefold()) for i, side in enumerate(sides) for t in side]
+    nodes = pd.factorize(np.array(keys, object))[0].reshape(len(sides), -1)
+    ends, size = (np.tile(nodes[0], len(sides)), nodes.ravel()), nodes.max() + 1
+    links = coo_array((np.ones(nodes.size), ends), (size, size))
+    return csgraph.connected_components(links, directed=False)[1][nodes[0]]

@@ -1,0 +1,63 @@
+"""Convolution and pooling over time, whose results do not depend on padding at the end."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from .masks import zero_padding
+
+
+@keras.saving.register_keras_serializable("zoo")
+class Convolution(keras.Layer):
+    """A centred convolution and ReLU, then the largest value of every `pool` steps.
+
+    Keras's `Conv1D` drops the mask, and lets padding leak into the last real steps.
+    """
+
+    def __init__(self, filters: int, width: int, pool: int = 1, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.filters, self.width, self.pool = filters, width, pool
+
+    def build(self, input_shape: tuple) -> None:
+        shape = (self.width, input_shape[-1], self.filters)
+        self.kernel = self.add_weight(shape=shape, initializer="he_uniform", name="kernel")
+        self.bias = self.add_weight(shape=shape[-1:], initializer="zeros", name="bias")
+
+    def call(self, inputs: Any, mask: Any = None) -> Any:
+        x = ops.conv(zero_padding(inputs, mask), self.kernel, padding="same")
+        x = ops.relu(x + self.bias)
+        if mask is not None:
+            x = x * ops.cast(mask[..., None], x.dtype)
+        if self.pool == 1:
+            return x
+        return ops.max_pool(ops.pad(x, [(0, 0), (0, self.pool - 1), (0, 0)]), self.pool)
+
+    def compute_mask(self, inputs: Any, mask: Any) -> Any:
+        return None if mask is None else mask[:, :: self.pool]
+
+    def compute_output_shape(self, input_shape: tuple) -> tuple:
+        return input_shape[0], input_shape[1] and -(-input_shape[1] // self.pool), self.filters
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("filters", "width", "pool")
+        return {**super().get_config(), **{name: getattr(self, name) for name in names}}
+
+
+@keras.saving.register_keras_serializable("zoo")
+class Pooling(keras.Layer):
+    """The mean and the largest value of each feature over the real steps, side by side."""
+
+    def call(self, inputs: Any, mask: Any = None) -> Any:
+        real = ops.ones_like(inputs[..., :1]) if mask is None else mask[..., None]
+        real = ops.cast(real, inputs.dtype)
+        count = ops.sum(real, axis=1)
+        mean = ops.sum(inputs * real, axis=1) / ops.maximum(count, 1)
+        largest = ops.max(inputs + 1e4 * (real - 1), axis=1) * ops.minimum(count, 1)
+        return ops.concatenate([mean, largest], axis=-1)
+
+    def compute_mask(self, inputs: Any, mask: Any) -> None:
+        return None
+
+    def compute_output_shape(self, input_shape: tuple) -> tuple:
+        return input_shape[0], 2 * input_shape[2]
