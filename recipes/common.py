@@ -4,6 +4,7 @@ import argparse
 import importlib.util
 import math
 import sys
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ import pandas as pd
 
 from zoo import quiet
 from zoo.failures import plain_errors
-from zoo.outputs import replacing, writable_folder
+from zoo.outputs import results, writable_folder
 
 quiet.import_tensorflow()
 
@@ -91,16 +92,15 @@ class Run:
         if not is_chief(self.strategy):
             return
         self._plot_losses()
-        zoo.export(best, self.out / "saved_model")
         scores = pd.DataFrame(self.scores, columns=["model", "metric", "value"])
-        with replacing(self.out / "scores.csv") as draft:
-            scores.to_csv(draft, index=False)
-        for name, figure in self.figures.items():
-            with replacing(self.out / f"{name}.png") as draft:
-                figure.savefig(draft, dpi=100)
-        for name, text in self.texts.items():
-            with replacing(self.out / name) as draft:
-                draft.write_text(text, "utf-8")
+        with results(self.out) as draft:
+            scores.to_csv(draft("scores.csv"), index=False)
+            for name, figure in self.figures.items():
+                with warnings.catch_warnings(action="ignore"):  # the font may lack a text's letters
+                    figure.savefig(draft(f"{name}.png"), dpi=100)
+            for name, text in self.texts.items():
+                draft(name).write_text(text, "utf-8")
+            zoo.export(best, self.out / "saved_model")
         table = scores.pivot_table("value", "model", "metric", sort=False, dropna=False)
         print(
             table.rename_axis(index=None, columns=None).to_string(

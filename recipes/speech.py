@@ -54,17 +54,17 @@ def utterances(clips: Any, rng: np.random.Generator, vary: bool) -> Iterator[tup
 
 
 def batches(clips: Any, seed: int) -> Iterator[tuple]:
-    """Waves in noise, with labels padded with -1. A few rows are noise alone."""
+    """Waves in noise, with labels padded with BLANK. A few rows are noise alone."""
     rng = np.random.default_rng(seed)
     while True:
         made = sorted(utterances(clips, rng, vary=True), key=lambda pair: len(pair[0]))
         for start in rng.permutation(range(0, len(made), BATCH)):
             part = made[start : start + BATCH]
             waves = keras.utils.pad_sequences([w for w, _ in part], None, "float32", "post")
-            labels = keras.utils.pad_sequences([d for _, d in part], 5, padding="post", value=-1)
+            labels = keras.utils.pad_sequences([d for _, d in part], 5, padding="post", value=BLANK)
             hiss = np.abs(waves).max(1, keepdims=True) * 10 ** rng.uniform(-5, -1.7, (len(part), 1))
             empty = rng.random(len(part)) < 0.02
-            waves[empty], labels[empty] = 0, -1
+            waves[empty], labels[empty] = 0, BLANK
             yield waves + np.float32(hiss) * rng.standard_normal(waves.shape, "float32"), labels
 
 
@@ -102,7 +102,7 @@ def network(recurrent: bool) -> keras.Model:
 def ctc(labels: Any, logits: Any) -> Any:
     """Sparse labels select TensorFlow's native op, which is many times faster than Keras's."""
     labels, frames = tf.cast(labels, tf.int32), tf.fill(tf.shape(logits)[:1], tf.shape(logits)[1])
-    sparse = tf.RaggedTensor.from_tensor(labels, padding=-1).to_sparse()
+    sparse = tf.RaggedTensor.from_tensor(labels).to_sparse()
     options = {"ignore_longer_outputs_than_inputs": True, "time_major": False}
     return tf.compat.v1.nn.ctc_loss(sparse, logits, frames, **options)
 

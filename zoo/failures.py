@@ -17,6 +17,9 @@ def plain_errors(program: str) -> Iterator[None]:
     except (ValueError, OSError) as error:
         print(f"{program}: error: {error}", file=sys.stderr)
         raise SystemExit(2) from None
+    except MemoryError:
+        print(f"{program}: error: out of memory. Use less data, or free some.", file=sys.stderr)
+        raise SystemExit(2) from None
     except KeyboardInterrupt:
         print(f"\n{program}: interrupted", file=sys.stderr)
         raise SystemExit(130) from None

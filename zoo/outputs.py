@@ -4,7 +4,7 @@ import contextlib
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 
@@ -27,6 +27,22 @@ def replacing(path: str | os.PathLike) -> Iterator[Path]:
         if earlier.exists() and not path.exists():
             earlier.rename(path)
         shutil.rmtree(staging, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def results(folder: Path) -> Iterator[Callable[[str], Path]]:
+    """Give a function from a name in `folder` to its draft. None is renamed until all are written.
+
+    Two runs into one folder take turns here, so it never holds some results of each.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    with contextlib.ExitStack() as drafts:
+        if os.name == "posix":
+            import fcntl
+
+            drafts.callback(os.close, lock := os.open(folder, os.O_RDONLY))
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield lambda name: drafts.enter_context(replacing(folder / name))
 
 
 def writable_folder(path: str | os.PathLike) -> Path:

@@ -36,8 +36,18 @@ def _column_flags(command: Any) -> None:
     )
 
 
+def _training_flags(command: Any, out: str) -> None:
+    add = command.add_argument
+    add("--out", default=out, metavar="DIR", help=f"default: {out}")
+    add("--model", default="auto", help="auto, or a name from `zoo list`")
+    add("--budget", type=float, default=1.0, help="scales the training effort")
+    add("--seed", type=int, default=0)
+    add("--strategy", default="auto", help="auto, cpu, gpu, mirrored or multi_worker")
+    add("--checkpoint", metavar="DIR", help="resume from here after an interruption")
+
+
 def parser() -> argparse.ArgumentParser:
-    top = argparse.ArgumentParser(prog="zoo", description="Recurrent networks for forecasting.")
+    top = argparse.ArgumentParser(prog="zoo", description="Recurrent networks for tables.")
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, about: str) -> Any:
@@ -48,25 +58,29 @@ def parser() -> argparse.ArgumentParser:
     _column_flags(forecast)
     add = forecast.add_argument
     add("--horizon", type=int, required=True, metavar="H", help="steps to forecast")
-    add("--out", default="forecast", metavar="DIR", help="default: forecast")
-    add("--model", default="auto", help="auto, or a name from `zoo list`")
     add("--window", type=int, help="steps of history to read")
     add("--season", type=int, help="steps in a season")
     add("--levels", type=float, nargs="+", default=[80, 95], help="of the intervals, in percent")
     add("--point", choices=["median", "mean"], default="median", help="means add up")
     add("--folds", type=int, help="of the backtest; 0 skips it")
-    add("--budget", type=float, default=1.0, help="scales the training effort")
-    add("--seed", type=int, default=0)
-    add("--strategy", default="auto", help="auto, cpu, gpu, mirrored or multi_worker")
-    add("--checkpoint", metavar="DIR", help="resume from here after an interruption")
+    _training_flags(forecast, out="forecast")
+
+    classify = command("classify", "learn to label texts, with a test and a report")
+    _file_flags(classify)
+    classify.add_argument("--text", required=True, metavar="C", help="the column of texts")
+    classify.add_argument("--label", required=True, metavar="C", help="the column of labels")
+    _training_flags(classify, out="classifier")
 
     inspect = command("inspect", "show how a table is read")
     _file_flags(inspect)
     _column_flags(inspect)
     inspect.add_argument("--csv", action="store_true", help="print it as id,time,value")
 
-    predict = command("predict", "forecast a table with a saved model")
-    predict.add_argument("model", metavar="MODEL", help="the folder that `zoo forecast` saved")
+    predict = command("predict", "apply a saved model to a table")
+    predict.add_argument(
+        "model", metavar="MODEL", help="a folder that `forecast` or `classify` saved"
+    )
+    predict.add_argument("--text", metavar="C", help="the column of texts, if not as in training")
     _file_flags(predict)
     predict.add_argument("--out", metavar="FILE", help="default: standard output")
 

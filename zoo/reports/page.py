@@ -15,6 +15,12 @@ from zoo.series.panel import Panel
 from . import plots
 
 _PAGES = jinja2.Environment(loader=jinja2.PackageLoader("zoo", "reports"), autoescape=True)
+_PAGE, _MOST_LABELS = _PAGES.get_template("report.html"), 30
+_ACCURACIES = (
+    "Macro F1 counts every label alike, however rare. Log loss judges the probabilities; lower is "
+    'better. "naive" gives the commonest label, "logistic" is logistic regression on TF-IDF, '
+    '"model" is the classifier, and "dense" is the default one with its recurrent layers removed.'
+)
 _SCORES = (
     "MASE is the error as a share of the history's usual change over a season; lower is better. "
     "Bias is positive when forecasts run high. Coverage is the share of actual values inside each "
@@ -58,5 +64,21 @@ def forecast_report(
             sections[heading] = {"picture": _picture(figure)}
         if result.keys:
             sections["The worst series"]["table"] = _table(plots.series_errors(result).head(10))
-    page = _PAGES.get_template("report.html")
-    return page.render(title=title, verdict=verdict, sections=sections, notes=notes)
+    return _PAGE.render(title=title, verdict=verdict, sections=sections, notes=notes)
+
+
+def classifier_report(title: str, verdict: str, trial: Any, notes: list[str]) -> str:
+    sections: dict[str, dict] = {}
+    if trial is not None:
+        sections["Scores"] = {"table": _table(trial.table), "text": _ACCURACIES}
+        common = trial.confusion.sum(axis=1).nlargest(_MOST_LABELS).index.sort_values()
+        sections["Confusion"] = {
+            "table": _table(trial.confusion.loc[common, common].rename_axis("true \\ given")),
+            "text": f"Held-out rows, for up to {_MOST_LABELS} of the commonest labels.",
+        }
+        worst = trial.mistakes.head(10)
+        rows = [
+            [text[:100], label, given, f"{p:.0%}"] for text, label, given, p in worst.to_numpy()
+        ]
+        sections["The surest mistakes"] = {"table": [list(worst.columns), *rows]}
+    return _PAGE.render(title=title, verdict=verdict, sections=sections, notes=notes)

@@ -43,6 +43,7 @@ class Translator(Task):
     `Task` describes the rest. Fitting sets `models_`.
     """
 
+    reads_text = True
     _source: Subwords
     _target: Subwords
     _lower: bool  # the training sources had no capitals, so none are shown to the network

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 
@@ -20,7 +21,7 @@ def read_table(
     decimal: str | None = None,
     sheet: str | int | None = None,
     encoding: str = "utf-8-sig",
-    text: str | Iterable[str] = (),
+    text: str | Iterable[str] | Literal[True] = (),
 ) -> pd.DataFrame:
     """Read a CSV or TSV file (plain or .gz), an Excel workbook or a Parquet file.
 
@@ -30,7 +31,8 @@ def read_table(
         decimal: "." or ",", for numbers that do not show their decimal mark.
         sheet: A sheet's name, or its position from 0. By default, the first that has rows.
         encoding: The encoding of a text file.
-        text: Columns to leave as text, such as ids. Names that the file lacks are ignored.
+        text: Columns to leave as text, such as ids, or True for all. Names that the file lacks
+            are ignored.
 
     Returns:
         The rows in file order, as datetime64, int64, float64 and str columns. A column with a
@@ -43,7 +45,6 @@ def read_table(
     if decimal is not None and decimal not in MARK_NAMES:
         raise ValueError(f"decimal must be '.' or ',', not {decimal!r}.")
     file = Path(path).expanduser()
-    keep = {text} if isinstance(text, str) else set(text)
     notes: list[str] = []
     try:
         frame, stored, usual_mark = _load(file, sheet, encoding, notes)
@@ -51,6 +52,7 @@ def read_table(
         raise ValueError(f"Cannot read {file}: {error}. Check its path and permissions.") from error
 
     columns: dict[str, pd.Series] = dict(frame.items())
+    keep = set(columns if text is True else [text] if isinstance(text, str) else text)
     for name in keep & columns.keys():
         columns[name] = columns[name].astype("str")
     untyped = {n: c for n, c in columns.items() if n not in keep and c.dtype == "str"}

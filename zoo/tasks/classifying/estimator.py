@@ -120,10 +120,14 @@ class SequenceEstimator(Task):
                 vars(self).pop(name, None)
             if kind is Series and len(getattr(X, "shape", ())) == 2:
                 attributes["n_features_in_"] = int(raw.lengths[0])
-                if isinstance(X, pd.DataFrame) and all(isinstance(n, str) for n in X.columns):
-                    attributes["feature_names_in_"] = X.columns.to_numpy(object)
+            if isinstance(X, pd.DataFrame) and all(isinstance(n, str) for n in X.columns):
+                attributes["feature_names_in_"] = X.columns.to_numpy(object)
         self._keep(networks, reader, weights, bias, attributes)
         return self
+
+    @property
+    def reads_text(self) -> bool:
+        return isinstance(getattr(self, "_reader", None), Texts)
 
     def _entry(self) -> Any:
         return models.entry(str(self.model), shape="many_to_one")

@@ -50,7 +50,7 @@ def trial(classifier: Any, texts: np.ndarray, labels: np.ndarray) -> Trial | Non
     if not test.any() or len(set(labels[~test])) < len(set(labels)):
         return None
     entrants = baselines()
-    entrants |= {"dense": clone(classifier).set_params(model="dense"), "zoo": clone(classifier)}
+    entrants |= {"dense": clone(classifier).set_params(model="dense"), "model": clone(classifier)}
     truth, rows, right = labels[test], {}, {}
     for name, model in entrants.items():
         chances = model.fit(texts[~test], labels[~test]).predict_proba(texts[test])
@@ -67,7 +67,7 @@ def trial(classifier: Any, texts: np.ndarray, labels: np.ndarray) -> Trial | Non
         }
     confusion = metrics.confusion_matrix(truth, given, labels=model.classes_)
     found = {"text": texts[test], "label": truth, "given": given, "probability": chances.max(1)}
-    mistakes = pd.DataFrame(found)[~right["zoo"]].sort_values("probability", ascending=False)
+    mistakes = pd.DataFrame(found)[~right["model"]].sort_values("probability", ascending=False)
     return Trial(
         pd.DataFrame(rows).T.rename_axis("model"),
         pd.DataFrame(confusion, model.classes_, model.classes_),
@@ -78,7 +78,7 @@ def trial(classifier: Any, texts: np.ndarray, labels: np.ndarray) -> Trial | Non
 
 def _verdict(right: dict[str, np.ndarray]) -> str:
     """McNemar's exact test against the better baseline."""
-    ours, name = right["zoo"], max(("naive", "logistic"), key=lambda name: right[name].mean())
+    ours, name = right["model"], max(("naive", "logistic"), key=lambda name: right[name].mean())
     wins, losses = int(np.sum(ours & ~right[name])), int(np.sum(~ours & right[name]))
     clear = wins != losses and stats.binomtest(wins, wins + losses).pvalue < 0.05
     verb = "does not clearly beat" if not clear else "beats" if wins > losses else "is worse than"

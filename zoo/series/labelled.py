@@ -1,0 +1,34 @@
+"""Texts and their labels, from a table."""
+
+import numpy as np
+import pandas as pd
+
+from .columns import match_names
+
+
+def labelled_texts(
+    frame: pd.DataFrame, text: str, label: str
+) -> tuple[pd.DataFrame, np.ndarray, list[str]]:
+    """The text column and the labels of the rows that have both, and notes on what was assumed.
+
+    Labels that differ only in letter case or spacing take their commonest spelling.
+    """
+    (text,), (label,) = match_names(frame, text, "text"), match_names(frame, label, "label")
+    if text == label:
+        raise ValueError("--text and --label name the same column. Name two.")
+    notes = [f"Text: {text}. Label: {label}.", *frame.attrs.get("notes", ())]
+    kept = frame[frame[text].notna() & frame[label].notna()]
+    kept = kept[(kept[text] != text) | (kept[label] != label)]  # the header of an appended file
+    if len(kept) < len(frame):
+        notes.append(f"Left out {len(frame) - len(kept):,} rows that lack a text or a label.")
+    counts = kept[label].value_counts()
+    spellings = counts.index.to_series()
+    usual = spellings.groupby(spellings.str.casefold().str.split().str.join(" ")).transform("first")
+    notes += [f"The label {old!r} was read as {new!r}." for old, new in usual.items() if old != new]
+    labels, kinds = kept[label].map(usual), usual.nunique()
+    if kinds < 2 or 2 * kinds > len(kept):
+        raise ValueError(
+            f"Column {label!r} has {kinds:,} different labels in {len(kept):,} rows. Expected at "
+            "least two labels, with a few rows each. Check --text and --label."
+        )
+    return kept[[text]], labels.to_numpy(object), notes
