@@ -48,7 +48,8 @@ def main(run: common.Run) -> None:
         grid = tf.reshape(tf.gather(book, made), (-1, GRID, GRID, PATCH, PATCH))
         return tf.reshape(tf.transpose(grid, (0, 1, 3, 2, 4)), (-1, GRID * PATCH, GRID * PATCH))
 
-    size, options = vocabulary.vocabulary_size(), {"batch_size": 64, "rate": 5e-3, "cycle": True}
+    size = vocabulary.vocabulary_size()
+    options: dict = {"batch_size": 64, "rate": 5e-3, "cycle": True}
     model = run.train(
         "best",
         lambda: zoo.models.encoder_decoder((None,), len(book), vocab_size=size, units=96),

@@ -60,7 +60,7 @@ def main(run: common.Run) -> None:
     fresh.set_title("Untrained, after zoo.models.long_memory")
 
     data = tf.data.Dataset.from_tensor_slices((x, y)).batch(BATCH).repeat()
-    options = {"epochs": 8, "steps_per_epoch": BATCHES, "validation_data": held_out}
+    options: dict = {"epochs": 8, "steps_per_epoch": BATCHES, "validation_data": held_out}
     models = {
         "dense": run.train(
             "dense", lambda: zoo.models.dense((steps, 2), units=128), data, **options

@@ -39,7 +39,7 @@ def log_mel(waves: Any) -> Any:
     return tf.math.log(bands / (tf.reduce_max(bands, (1, 2), True) + 1e-12) + 1e-6) / 4 + 2.5
 
 
-def utterances(clips: Any, rng: np.random.Generator, vary: bool) -> Iterator[tuple[list, list]]:
+def utterances(clips: Any, rng: np.random.Generator, vary: bool) -> Iterator[tuple]:
     """Each speaker's recordings, each used once, joined into strings of 1 to 5 with pauses."""
     for _, own in clips.groupby("speaker"):
         order, ends = rng.permutation(len(own)), np.cumsum(rng.integers(1, 6, len(own)))

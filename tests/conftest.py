@@ -41,13 +41,17 @@ def tiny():
         keras.utils.set_random_seed(0)
         entry, rng = zoo.models.entry(name), np.random.default_rng(0)
         shape = entry.example_shape[:1] if "vocab_size" in options else entry.example_shape
-        if entry.recurrent:
-            options = {"units": 5, "num_layers": 2, **options}
-        model = zoo.models.build(name, (None, *shape[1:]) if any_length else shape, 2, **options)
+        pair = entry.shape != "many_to_one"
+        if entry.recurrent or pair:
+            options = {"units": 6 if pair else 5, "num_layers": 2, **options}
+        free = (None, *shape[1:]) if any_length else shape
+        model = zoo.models.build(name, free, 7 if pair else 2, **options)
         for weight in model.trainable_weights:
             weight.assign_add(rng.normal(0, 0.2, weight.shape).astype("float32"))
         if "vocab_size" in options:
-            return model, rng.integers(1, options["vocab_size"], (4, *shape), dtype="int32")
-        return model, rng.normal(size=(4, *shape)).astype("float32")
+            x = rng.integers(1, options["vocab_size"], (4, *shape), dtype="int32")
+        else:
+            x = rng.normal(size=(4, *shape)).astype("float32")
+        return model, [x, rng.integers(3, 7, (4, 6), dtype="int32")] if pair else x
 
     return make

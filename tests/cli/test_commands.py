@@ -54,6 +54,7 @@ def test_list(capsys):
         (["forecast", "{}", "--horizon", "3", "--target", "Gewinn"], "'Umsatz'"),
         (["forecast", "{}", "--horizon", "0"], "horizon"),
         (["forecast", "{}", "--horizon", "3", "--out", "{}"], "not a writable folder"),
+        (["classify", "{}", "--text", "@shop", "--label", "Umsatz"], "different labels"),
         (["predict", "{}", "{}"], "not a .keras file"),
     ],
 )
@@ -61,3 +62,23 @@ def test_bad_input_gets_one_message(arguments, message, sales, capsys):
     with pytest.raises(SystemExit) as stop:
         main([argument.format(sales) for argument in arguments])
     assert stop.value.code == 2 and message in capsys.readouterr().err
+
+
+def test_classify_and_predict(tmp_path, capsys):
+    rng, file, out = np.random.default_rng(0), tmp_path / "mail.csv", tmp_path / "out"
+    rows = [
+        (f"{word}, {rng.integers(1000)}", label)
+        for word, label in zip(["win", "lunch"] * 30, HOSTILE * 30, strict=True)
+    ]
+    rows += [("lunch\nsoon", HOSTILE[1].upper()), ("no label", "")]
+    table = pd.DataFrame(rows, columns=["Mail body", "Kind"]).to_csv(sep=";", index=False)
+    file.write_text(f"Inbox, March\n\n{table}")
+    flags = ["--text", "mail body", "--label", "kind", "--out", str(out), "--budget", "0.1"]
+    main(["classify", str(file), *flags])
+    assert "right 100.0% of the time. It does not clearly beat logistic" in capsys.readouterr().out
+    page = (out / "report.html").read_text()
+    assert "<script" not in page.lower() and "Confusion" in page and "Left out 1 rows" in page
+    assert set(pd.read_csv(out / "scores.csv")["model"]) == {"naive", "logistic", "dense", "model"}
+    main(["predict", str(out), str(file)])
+    found = pd.read_csv(io.StringIO(capsys.readouterr().out))
+    assert found["prediction"][:2].tolist() == ["'=1+1", HOSTILE[1]] and len(found) == 62

@@ -54,3 +54,36 @@ def test_mnist(real_data):
 def test_sine_series_gives_the_published_naive_error(ahead, published):
     series = zoo.datasets.sine_series(10_000, 50 + ahead)[7000:9000]
     assert np.mean((series[:, 50:] - series[:, 49:50]) ** 2) == pytest.approx(published, abs=1e-6)
+
+
+def test_an_origin_may_pack_a_file_another_way(served, monkeypatch):
+    source = MANIFEST["toy"]._replace(
+        files={"a.gz": MANIFEST["toy"].files["a.txt"]},
+        origin=lambda _: "a.txt",
+        digest=MANIFEST["cmudict"].digest,
+    )
+    monkeypatch.setitem(MANIFEST, "toy", source)
+    assert zoo.datasets.fetch("toy", "a.gz").read_bytes() == b"abc"
+
+
+def test_sizes_are_the_published_ones(real_data):
+    (x, y), (x_test, _) = zoo.datasets.ucr_uea("JapaneseVowels")
+    assert (len(x), len(x_test), x[0].shape[1], len(set(y))) == (270, 370, 12, 9)
+    assert len(zoo.datasets.rt_polarity()[0]) == 10_662 and len(zoo.datasets.tatoeba()) == 142_787
+    sounds = {sound for _, said in zoo.datasets.cmudict() for sound in said.split()}
+    assert len(sounds) == 39 and zoo.datasets.fsdd()["test"].sum() == 300
+
+
+def test_pairs_that_share_a_text_share_a_group():
+    groups = zoo.datasets.linked_groups(
+        ["Va !", "va!", "Cours", "x", "go"], ["Go", "Run", "run.", "y", "z"]
+    )
+    assert groups[0] == groups[1] == groups[2] and len(set(groups)) == 3
+
+
+def test_scenes_keep_left_out_pairs_apart():
+    images, labels = np.arange(10.0)[:, None, None] + np.ones((2, 2)), np.arange(10)
+    known, unknown = (zoo.datasets.scenes(images, labels, 300, out) for out in (False, True))
+    assert not {*map(frozenset, known.digits)} & {*map(frozenset, unknown.digits)}
+    row = next(row for row, text in enumerate(unknown.captions) if text == "a seven above a two")
+    assert unknown.images[row, :, 1].tolist() == [8, 8, 3, 3]

@@ -9,7 +9,10 @@ import zoo
 
 
 def builders(*traits):
-    names = zoo.list_models()
+    """With traits, those that take one input; test_seq2seq.py has the others' own checks."""
+    names = [
+        n for n in zoo.list_models() if not traits or zoo.models.entry(n).shape == "many_to_one"
+    ]
     chosen = [n for n in names if all(getattr(zoo.models.entry(n), trait) for trait in traits)]
     return pytest.mark.parametrize("name", chosen)
 
@@ -18,7 +21,7 @@ def builders(*traits):
 def test_shapes_and_config_round_trip(name, tiny):
     model, x = tiny(name)
     assert model.built and not model.compiled
-    assert model.predict(x, verbose=0).shape == (4, 2)
+    assert model.predict(x, verbose=0).shape in ((4, 2), (4, 6, 7))
     copy = type(model).from_config(model.get_config())
     copy.set_weights(model.get_weights())
     assert [layer.name for layer in copy.layers] == [layer.name for layer in tiny(name)[0].layers]
@@ -97,20 +100,38 @@ def test_reload_in_a_new_process_and_on_jax(tiny, tmp_path, python):
         if padding:
             x[0, :2] = np.nan
         model.save(tmp_path / f"{name}.keras")
-        np.savez(tmp_path / f"{name}.npz", x=x, y=model(x))
+        np.savez(tmp_path / f"{name}.npz", *keras.tree.flatten(x), y=model(x))
     script = """
         import sys, numpy as np, zoo
         for name in zoo.list_models():
             model = zoo.load(f"{sys.argv[1]}/{name}.keras")
             saved = np.load(f"{sys.argv[1]}/{name}.npz")
-            np.testing.assert_allclose(model.predict(saved["x"], verbose=0), saved["y"], atol=1e-5)
+            x = [saved[part] for part in saved if part != "y"]
+            found = model.predict(x if len(x) > 1 else x[0], verbose=0)
+            np.testing.assert_allclose(found, saved["y"], atol=1e-5)
+        saved = np.load(f"{sys.argv[1]}/dense.npz")
         model = zoo.load(f"{sys.argv[1]}/qrnn.keras")
         model.compile("adam", "mse")
-        losses = model.fit(saved["x"], saved["y"], epochs=3, verbose=0).history["loss"]
+        losses = model.fit(saved["arr_0"], saved["y"], epochs=3, verbose=0).history["loss"]
         print(losses[-1] < losses[0], zoo.layers.paths(model)["rnn_0"].name)
     """
     assert python(script, tmp_path) == "True kernel\n"
     assert python(script, tmp_path, KERAS_BACKEND="jax") == "True portable\n"
+
+
+@pytest.mark.parametrize("cell", zoo.models.builders.CELLS)
+@pytest.mark.parametrize("name", ["bidirectional", "attention_rnn"])
+def test_every_cell_ignores_padding_in_every_wrapper(name, cell, tiny):
+    model, x = tiny(name, any_length=True, cell=cell, mask_value=0.0)
+    assert_allclose(model(np.pad(x, [(0, 0), (2, 1), (0, 0)])), model(x), atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["stacked_lstm", "gru", "qrnn"])
+def test_long_memory_lets_the_first_step_reach_the_output(name):
+    keras.utils.set_random_seed(0)
+    model, x = zoo.models.build(name, (200, 1), num_layers=1), np.zeros((2, 200, 1))
+    x[1, 0] = 1
+    assert np.ptp(model(x)) < 1e-7 and np.ptp(zoo.models.long_memory(model, 200)(x)) > 1e-5
 
 
 def test_the_stock_network():

@@ -59,7 +59,11 @@ def test_every_builder_runs_in_the_runtime_alone(format, tiny, tmp_path, python)
         model, x = tiny(name, zoo.models.entry(name).any_length, **options)
         if options:
             x[0, :2] = x[1, 3] = x[2] = x[3, 4:] = options.get("mask_value", 0)
-        add(model, {"x": x}, {"output_0": model(x)})
+        add(
+            model,
+            dict(zip(["source", "previous"], x, strict=True)) if isinstance(x, list) else {"x": x},
+            {"output_0": model(x)},
+        )
     for name, any_length in (("stacked_lstm", True), ("attention_rnn", True), ("gru", False)):
         model, x = tiny(name, any_length)
         stream = zoo.Stream(model)

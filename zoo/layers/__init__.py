@@ -6,6 +6,7 @@ from .attention import AttentionPooling
 from .baseline import LastValue
 from .bidirectional import Bidirectional
 from .convolution import Convolution, Pooling
+from .custom import CellLayer
 from .decoder import AttentionDecoder
 from .interpolation import Interpolation
 from .jordan import Jordan
@@ -20,6 +21,7 @@ __all__ = [
     "AttentionDecoder",
     "AttentionPooling",
     "Bidirectional",
+    "CellLayer",
     "Convolution",
     "Interpolation",
     "Jordan",

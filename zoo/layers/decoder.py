@@ -97,7 +97,7 @@ class AttentionDecoder(keras.Layer):
         self.bias = self.add_weight(shape=(self.outputs,), initializer="zeros", name="bias")
         if not self.tokens:
             self.head = self.add_weight(shape=(units, self.outputs), name="head")
-        for layer in (*self.rnns, *self.attentions, *[self.norm] * self.tokens):
+        for layer in filter(None, (*self.rnns, *self.attentions, self.norm)):
             layer.build((None, None, units))
 
     def call(
@@ -174,4 +174,5 @@ class AttentionDecoder(keras.Layer):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "AttentionDecoder":
-        return cls(**config | {"rnns": [keras.layers.deserialize(rnn) for rnn in config["rnns"]]})
+        options = {name: value for name, value in config.items() if name != "rnns"}
+        return cls([keras.layers.deserialize(rnn) for rnn in config["rnns"]], **options)

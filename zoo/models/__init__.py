@@ -1,5 +1,8 @@
 """Builders of recurrent networks and their baselines."""
 
+import importlib
+from typing import Any
+
 from .builders import (
     attention_rnn,
     bidirectional,
@@ -8,6 +11,7 @@ from .builders import (
     jordan,
     naive,
     qrnn,
+    register_cell,
     simple_rnn,
     stacked_lstm,
 )
@@ -33,8 +37,16 @@ __all__ = [
     "one_to_many",
     "qrnn",
     "register",
+    "register_cell",
     "simple_rnn",
     "stack",
     "stacked_lstm",
     "teacher_forced",
 ]
+importlib.import_module(f"{__name__}.contrib")  # last, as its files use the names above
+
+
+def __getattr__(name: str) -> Any:
+    if name in list_models():
+        return entry(name).builder
+    raise AttributeError(f"module 'zoo.models' has no attribute {name!r}")

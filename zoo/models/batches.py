@@ -139,6 +139,10 @@ def batches(
         raise ValueError(f"Expected batch_size >= 1, received {batch_size!r}.")
     data = _packed(x, y, sample_weight)
     leaves = tf.nest.flatten(data)
+    if isinstance(x, list) and x and isinstance(leaves[0], int | float):
+        raise ValueError(
+            "Expected arrays, received lists of numbers. Pass np.array(x), np.array(y)."
+        )
     numeric = all(
         isinstance(leaf, np.ndarray | tf.Tensor)
         and np.ndim(leaf)

@@ -31,6 +31,20 @@ def cell_named(name: str) -> Callable[..., keras.Layer]:
     return CELLS[name]
 
 
+def register_cell(name: str) -> Callable[[type], type]:
+    """Enrol a recurrent layer class: as `cell=name`, as a builder of that name, and for loading."""
+
+    def enrol(layer: type) -> type:
+        def builder(input_shape: Shape, outputs: int | None = 1, **options: Any) -> keras.Model:
+            return stack(name, layer, input_shape, outputs, **options)
+
+        builder.__name__, builder.__doc__, CELLS[name] = name, layer.__doc__, layer
+        register()(builder)
+        return keras.saving.register_keras_serializable("zoo")(layer)
+
+    return enrol
+
+
 def both_ways(cell: str) -> Callable[..., keras.Layer]:
     def make(units: int, *, name: str, **kwargs: Any) -> keras.Layer:
         return layers.Bidirectional(cell_named(cell)(units, name=name, **kwargs), name=name)

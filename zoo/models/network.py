@@ -6,10 +6,10 @@ from typing import Any
 import keras
 
 
-def state_variables(model: keras.Model) -> list[keras.Variable]:
-    """The states of stateful recurrent layers, which Keras leaves out of `model.variables`."""
-    layers = (layer for layer in model._flatten_layers() if isinstance(layer, keras.layers.RNN))
-    return [state for layer in layers for state in layer.states or ()]
+def state_variables(model: keras.Layer) -> list[keras.Variable]:
+    """The states of stateful layers. Keras leaves a recurrent layer's out of `model.variables`."""
+    layers = (layer for layer in model._flatten_layers() if getattr(layer, "stateful", False))
+    return [state for layer in layers for state in getattr(layer, "states", None) or ()]
 
 
 @keras.saving.register_keras_serializable("zoo")

@@ -12,6 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from zoo.layers import probes
+from zoo.models.network import state_variables
 from zoo.outputs import replacing
 
 from .servable import Servable, from_model, named
@@ -56,13 +57,7 @@ def export(
         ) from None
     _check_destination(path, format)
     servable = _fixed(_servable(obj, format), format, batch_size, steps)
-    states = [
-        variable
-        for owner in servable.owners
-        for layer in owner._flatten_layers()
-        if getattr(layer, "stateful", False)
-        for variable in getattr(layer, "states", None) or ()
-    ]
+    states = [state for owner in servable.owners for state in state_variables(owner)]
     if states and format != "saved_model":
         raise ValueError(
             f"{format} cannot hold a stateful model. Export zoo.Stream(model) instead."

@@ -40,6 +40,7 @@ class Task(BaseEstimator):
     checkpoint: str | os.PathLike | None
     verbose: bool
     models_: dict[str, keras.Model]
+    _traced: dict[Any, Any]  # functions that predict, traced on first use
 
     def save(self, path: str | os.PathLike) -> Path:
         """Write a folder that `zoo.load` opens."""
@@ -52,7 +53,7 @@ class Task(BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         """For joblib's workers. A traced function cannot be sent, and is made again."""
-        return {name: value for name, value in super().__getstate__().items() if name != "_traced"}
+        return {name: {} if name == "_traced" else x for name, x in super().__getstate__().items()}
 
     def _require_fitted(self) -> None:
         if not hasattr(self, "models_"):

@@ -1,6 +1,5 @@
 """`zoo.Translator`."""
 
-import functools
 import os
 import unicodedata
 from collections.abc import Iterator
@@ -180,10 +179,6 @@ class Translator(Task):
     def _translate(self, texts: Any) -> Any:
         return self._target.decode(self._tokens(texts)[1])
 
-    @functools.cached_property
-    def _traced(self) -> dict[int, Any]:
-        return {}
-
     def _fitted_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         pieces = {"source": self._source.pieces, "target": self._target.pieces}
         return pieces | {"lower": self._lower, "growth": self._growth}, {}
@@ -191,7 +186,7 @@ class Translator(Task):
     def _restore(self, networks: dict, state: dict[str, Any], arrays: dict[str, Any]) -> None:
         self._source, self._target = Subwords(state["source"]), Subwords(state["target"])
         self.models_, self._lower, self._growth = networks, state["lower"], state["growth"]
-        self._traced.clear()
+        self._traced = {}
 
 
 def _pairs(sources: Any, targets: Any) -> tuple[list[str], list[str]]:

@@ -103,7 +103,8 @@ class Checkpoint(keras.callbacks.Callback):
 
     def _variables(self) -> list[keras.Variable]:
         model = self.model
-        return [*model.variables, *model.optimizer.variables, *state_variables(model)]
+        variables = [*model.variables, *model.optimizer.variables, *state_variables(model)]
+        return list({id(variable): variable for variable in variables}.values())
 
     def _others(self) -> dict[str, keras.callbacks.Callback]:
         others = [callback for callback in self.run.callbacks if hasattr(callback, "wait")]

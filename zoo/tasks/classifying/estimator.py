@@ -1,7 +1,6 @@
 """What the Classifier and the Regressor share: everything but their targets."""
 
 import dataclasses
-import functools
 import os
 from collections.abc import Callable
 from typing import Any, Self
@@ -17,7 +16,7 @@ from zoo.training.stopping import KeepBest
 
 from ..base import Task, copy_of
 from .reader import Reader
-from .series import Series, as_series
+from .series import Series
 from .stacking import stack
 from .texts import Texts
 from .training import Folds, Plan, Trainer
@@ -26,12 +25,25 @@ _READERS = {kind.name: kind for kind in (Series, Texts)}
 _OWN = ("auto", "dense")
 
 
-def _holds_text(X: Any) -> bool:
-    if isinstance(X, pd.DataFrame | np.ndarray) and X.shape[1:] == (1,):
-        X = np.asarray(X)[:, 0]
-    if isinstance(X, pd.DataFrame) or not np.iterable(X) or hasattr(X, "toarray"):
-        return False
-    return any(isinstance(one, str) for one in X)
+def _kind_of(X: Any) -> Any:
+    """The reader for this input: texts if any row is one."""
+    rows = np.asarray(X)[:, 0] if getattr(X, "shape", ())[1:] == (1,) else X
+    listed = np.iterable(rows) and len(getattr(rows, "shape", ())) < 2
+    return Texts if listed and any(isinstance(one, str) for one in rows) else Series
+
+
+def _plain(X: Any) -> Any:
+    return np.asarray(X) if hasattr(X, "__array__") and not hasattr(X, "iloc") else X
+
+
+def _columns_of(X: Any, kind: type) -> dict[str, Any]:
+    """What scikit-learn expects an estimator to remember of a table."""
+    found = {}
+    if kind is Series and len(getattr(X, "shape", ())) == 2:
+        found["n_features_in_"] = X.shape[1]
+    if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
+        found["feature_names_in_"] = X.columns.to_numpy(object)
+    return found
 
 
 class SequenceEstimator(Task):
@@ -68,11 +80,10 @@ class SequenceEstimator(Task):
         """`warm_start` fine-tunes a fitted model's networks, with its scaling and vocabulary."""
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None.")
-        warm, strategy = warm_start and hasattr(self, "models_"), self._begin()
+        X, warm, strategy = _plain(X), warm_start and hasattr(self, "models_"), self._begin()
         trainable = callable(self.model) or self.model in _OWN or self._entry().trainable
-        X = np.asarray(X) if hasattr(X, "__array__") and not hasattr(X, "iloc") else X
-        kind = Texts if _holds_text(X) else Series
-        raw = self._checked(X) if warm else Texts({}).check(X) if kind is Texts else as_series(X)
+        kind = type(self._reader) if warm else _kind_of(X)
+        raw = self._checked(X) if warm else kind.parse(X)
         targets, attributes = self._targets(y, warm)
         if len(targets) != len(raw) or len(raw) < 2:
             raise ValueError(
@@ -80,50 +91,51 @@ class SequenceEstimator(Task):
                 "sequence, and at least two sequences."
             )
         rng = np.random.default_rng(self.seed)
-        reader = type(self._reader)(dict(self._reader.arrays)) if warm else kind.learn(raw, rng)
-        sequences = reader.sequences(raw)
+        reader = kind(dict(self._reader.arrays)) if warm else kind.learn(raw, rng)
+        sequences, earlier = reader.sequences(raw), list(self.models_.values()) if warm else []
         plan = Plan.of(reader, sequences.lengths, self.budget)
-        if warm and self.models_:
-            plan = dataclasses.replace(plan, networks=len(self.models_), rate=plan.rate / 4)
-        ranks = np.argsort(np.argsort(targets[:, 0])) * 10 // len(targets)
-        strata = targets.argmax(1) if self._labels else ranks
-        folds, scores = Folds(strata, plan.networks, np.random.default_rng(self.seed)), {}
-        if self.model in _OWN:
-            scores = reader.fit_linear(raw, targets, folds, self._labels)
+        if earlier:
+            plan = dataclasses.replace(plan, networks=len(earlier), rate=plan.rate / 4)
+        deciles = np.argsort(np.argsort(targets[:, 0])) * 10 // len(targets)
+        strata = targets.argmax(1) if self._labels else deciles
+        folds = Folds(strata, plan.networks, np.random.default_rng(self.seed))
+        scores = reader.fit_linear(raw, targets, folds, self._labels) if self.model in _OWN else {}
 
         networks = {}
         if trainable:
-            sample, held_out = sequences.padded([0]), np.zeros_like(targets)
             with strategy.scope():
-                for name in (f"network_{index}" for index in range(len(folds.held))):
-                    fresh = not (warm and name in self.models_)
-                    networks[name] = (
-                        self._network(reader, sample, targets.shape[1])
-                        if fresh
-                        else copy_of(self.models_[name])
-                    )
-                trainer = Trainer(copy_of(networks[name]), plan, sequences, targets, self._labels)
-            for index, (name, (rows, held)) in enumerate(zip(networks, folds, strict=True)):
-                trainer.start_from(networks[name])
-                stop = KeepBest({name: trainer.model}, noise=len(held) ** -0.5, patience=4)
-                data = trainer.data(rows, held, [self.seed, index])
-                source = [sequences.values, sequences.lengths, targets]
-                self._train(name, trainer.model, source=source, callbacks=[stop], **data)
-                trainer.predict(held, held_out)
-                networks[name].set_weights(trainer.model.get_weights())
-            scores["network"] = held_out[folds.judged]
+                shape = (sequences.values.shape[1:], targets.shape[1])
+                networks = {
+                    f"network_{index}": copy_of(earlier[index])
+                    if earlier
+                    else self._network(reader, *shape)
+                    for index in range(len(folds.held))
+                }
+                trainer = Trainer(
+                    copy_of(networks["network_0"]), plan, sequences, targets, self._labels
+                )
+            scores["network"] = self._train_each(networks, trainer, folds)[folds.judged]
 
         counts = np.bincount(strata, minlength=targets.shape[1]) if self._labels else None
         weights, bias = stack(scores, targets[folds.judged], counts)
         if not warm:
-            for name in ("n_features_in_", "feature_names_in_"):
-                vars(self).pop(name, None)
-            if kind is Series and len(getattr(X, "shape", ())) == 2:
-                attributes["n_features_in_"] = int(raw.lengths[0])
-            if isinstance(X, pd.DataFrame) and all(isinstance(n, str) for n in X.columns):
-                attributes["feature_names_in_"] = X.columns.to_numpy(object)
+            for name in {"n_features_in_", "feature_names_in_"} & vars(self).keys():
+                delattr(self, name)
+            attributes |= _columns_of(X, kind)
         self._keep(networks, reader, weights, bias, attributes)
         return self
+
+    def _train_each(self, networks: dict, trainer: Trainer, folds: Folds) -> np.ndarray:
+        """Returns each held-out row's scores from the network that held it out."""
+        scores, source = np.zeros_like(trainer.y), [trainer.x.values, trainer.x.lengths, trainer.y]
+        for index, (name, (rows, held)) in enumerate(zip(networks, folds, strict=True)):
+            trainer.start_from(networks[name])
+            stop = KeepBest({name: trainer.model}, noise=len(held) ** -0.5, patience=4)
+            data = trainer.data(rows, held, [self.seed, index])
+            self._train(name, trainer.model, source=source, callbacks=[stop], **data)
+            trainer.predict(held, scores)
+            networks[name].set_weights(trainer.model.get_weights())
+        return scores
 
     @property
     def reads_text(self) -> bool:
@@ -134,11 +146,12 @@ class SequenceEstimator(Task):
 
     def _keep(self, networks: dict, reader: Reader, weights: dict, bias: Any, rest: dict) -> None:
         self.models_, self._reader, self.weights_, self._bias = networks, reader, weights, bias
-        vars(self).update(rest)
-        vars(self).pop("_traced", None)
+        for name, value in rest.items():
+            setattr(self, name, value)
+        self._traced = {}
 
-    def _network(self, reader: Reader, sample: np.ndarray, outputs: int) -> keras.Model:
-        inputs, x = reader.network(sample)
+    def _network(self, reader: Reader, step: tuple, outputs: int) -> keras.Model:
+        inputs, x = reader.network(step)
         if self.model not in _OWN:
             build = self.model if callable(self.model) else self._entry().builder
             return models.Network(inputs, build(tuple(x.shape[1:]), outputs)(x))
@@ -160,14 +173,9 @@ class SequenceEstimator(Task):
         total = tf.zeros((tf.shape(raw)[0], 1)) + self._bias
         return sum((self.weights_[name] * scores for name, scores in each.items()), total), each
 
-    @functools.cached_property
-    def _traced(self) -> Any:
-        return self._reader.traced(self._scores)
-
     def _checked(self, X: Any) -> Any:
         self._require_fitted()
-        X = np.asarray(X) if hasattr(X, "__array__") and not hasattr(X, "iloc") else X
-        width = getattr(self, "n_features_in_", None)
+        X, width = _plain(X), getattr(self, "n_features_in_", None)
         if width and len(getattr(X, "shape", ())) == 2 and X.shape[1] != width:
             raise ValueError(
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting {width} "
@@ -182,7 +190,9 @@ class SequenceEstimator(Task):
         raw = self._checked(X)
         if not len(raw):
             raise ValueError("X has 0 samples. Pass at least one.")
-        return self._reader.run(self._traced, raw, np.arange(len(raw)))
+        if not self._traced:
+            self._traced["scores"] = self._reader.traced(self._scores)
+        return self._reader.run(self._traced["scores"], raw, np.arange(len(raw)))
 
     def servable(self, format: str) -> Servable:
         self._require_fitted()
@@ -207,7 +217,7 @@ class SequenceEstimator(Task):
         )
 
     def _fitted_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        state = {"reader": self._reader.name, "weights": self.weights_, "plain": {}}
+        state: dict[str, Any] = {"reader": self._reader.name, "weights": self.weights_, "plain": {}}
         arrays = {f"reader_{name}": array for name, array in self._reader.arrays.items()}
         for name, value in vars(self).items():
             if name.endswith("_") and name not in ("models_", "weights_"):

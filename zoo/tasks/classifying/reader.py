@@ -29,9 +29,14 @@ class Reader(abc.ABC):
     def spec(self) -> tf.TensorSpec:
         """A raw batch."""
 
+    @staticmethod
     @abc.abstractmethod
-    def check(self, X: Any) -> Any:
+    def parse(X: Any) -> Any:
         """A user's input in the form that `batches` takes."""
+
+    def check(self, X: Any) -> Any:
+        """The same, for input that must be like what was learned from."""
+        return self.parse(X)
 
     @abc.abstractmethod
     def batches(self, raw: Any, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -54,8 +59,8 @@ class Reader(abc.ABC):
         """Fit the linear models. Returns their held-out scores on `folds.judged`."""
 
     @abc.abstractmethod
-    def network(self, sample: np.ndarray) -> tuple[Any, Any]:
-        """A network's input, and the masked sequence that its recurrent layers read."""
+    def network(self, step: tuple) -> tuple[Any, Any]:
+        """An input with steps of this shape, and the masked sequence for the recurrent layers."""
 
     @abc.abstractmethod
     def pool(self, front: Any, states: Any) -> Any:
@@ -77,7 +82,8 @@ class Reader(abc.ABC):
 
     def sequences(self, raw: Any) -> Ragged:
         """Every row as the networks read it."""
-        function, found = self.traced(lambda x: self.read(x)["sequence"]), {}
+        function = self.traced(lambda x: self.read(x)["sequence"])
+        found: dict[int, np.ndarray] = {}
         for rows, batch in self.batches(raw, np.arange(len(raw))):
             x = function(tf.constant(batch)).numpy()
             lengths = np.sum(x != 0 if x.ndim == 2 else ~np.isnan(x[..., 0]), 1)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import tensorflow as tf
 from sklearn.linear_model import RidgeCV
+from sklearn.utils import check_array
 
 from zoo import layers
 from zoo.layers.interpolation import interpolate
@@ -29,6 +30,8 @@ def as_series(X: Any) -> Ragged:
     if hasattr(X, "toarray") or isinstance(X, str | dict) or not np.iterable(X):
         raise TypeError(f"Expected X to be {shapes}, and not sparse; received {type(X).__name__}.")
     X = X.to_numpy(na_value=np.nan) if isinstance(X, pd.DataFrame) else X
+    if isinstance(X, np.ndarray) and X.ndim == 2:
+        X = check_array(X, ensure_all_finite="allow-nan")
     series = [np.asarray(one) for one in X]
     for row, one in enumerate(series):
         if one.dtype.kind == "c":
@@ -57,6 +60,7 @@ class Series(Reader):
     """NaN is a missing value. Steps that are all NaN at either end are padding."""
 
     name, passes, fewest_steps, rate = "series", 40, 300, 6e-3
+    parse = staticmethod(as_series)
 
     @classmethod
     def learn(cls, raw: Ragged, rng: np.random.Generator) -> "Series":
@@ -172,9 +176,9 @@ class Series(Reader):
             }
         return held_out
 
-    def network(self, sample: np.ndarray) -> tuple[Any, Any]:
+    def network(self, step: tuple) -> tuple[Any, Any]:
         """Three convolutions, which pool a series of the usual length to at most 32 steps."""
-        inputs = keras.Input((None, sample.shape[2]), name="inputs")
+        inputs = keras.Input((None, *step), name="inputs")
         x = layers.Masking(np.nan, name="masking")(inputs)
         halvings = max(int(np.ceil(np.log2(self.arrays["length"] / 32))), 0)
         widths = (9, 5, 3) if halvings else (5, 3)

@@ -54,7 +54,8 @@ class Texts(Reader):
         reader.arrays = {"words": _commonest(keys, _MOST_WORDS, 2), "length": len(keys) / len(raw)}
         return reader
 
-    def check(self, X: Any) -> np.ndarray:
+    @staticmethod
+    def parse(X: Any) -> np.ndarray:
         return words.as_texts(X, "X", MAX_CHARACTERS)
 
     def batches(self, raw: np.ndarray, rows: np.ndarray) -> Any:
@@ -113,7 +114,7 @@ class Texts(Reader):
         """Words to a recurrent step: more than one only where texts are long."""
         return int(np.ceil(self.arrays["length"] / 64))
 
-    def network(self, sample: np.ndarray) -> tuple[Any, Any]:
+    def network(self, step: tuple) -> tuple[Any, Any]:
         inputs, size = keras.Input((None,), dtype="int32", name="inputs"), len(self.arrays["words"])
         x = keras.layers.Embedding(size + 2, 48, mask_zero=True, name="embedding")(inputs)
         x = keras.layers.Dropout(0.3, name="embedding_dropout")(x)

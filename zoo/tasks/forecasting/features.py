@@ -73,10 +73,25 @@ def _calendar(layout: Layout, seconds: Any) -> Any:
     return tf.stack(parts, -1)
 
 
-def scale(layout: Layout, raw: dict[str, Any], target: Any = None) -> Scaled:
-    """`target` numbers the one target that each window holds, if it does not hold them all."""
-    horizon, season, width, lags = layout.horizon, layout.season, layout.width, layout.lags
-    history = raw["history"]
+@dataclasses.dataclass
+class _Window:
+    """Rows of `layout.width` steps, and their statistics as (rows, 1)."""
+
+    values: Any  # in the user's units; zero where unseen
+    z: Any  # scaled; zero where unseen
+    seen: Any
+    count: Any
+    level: Any
+    spread: Any
+    variation: Any  # the spread as a share of the level
+
+
+def _memory(layout: Layout) -> int:
+    return 2 * max(layout.season, layout.horizon)
+
+
+def _standardised(layout: Layout, history: Any) -> _Window:
+    width = layout.width
     x = tf.reshape(tf.transpose(history, (0, 2, 1)), (-1, layout.window))
     observed = _known(x)
     values = _pad_left(tf.where(observed, x, 0), width - layout.window)
@@ -88,70 +103,73 @@ def scale(layout: Layout, raw: dict[str, Any], target: Any = None) -> Scaled:
     )
     seen = _pad_left(tf.cast(observed, tf.float32), width - layout.window)
 
-    memory = 2 * max(season, horizon)
-    level = _faded(x, seen, season / 2, 1e-20)
+    level = _faded(x, seen, layout.season / 2, 1e-20)
     x = (x - level) * seen
-    spread = _faded(tf.abs(x), seen, memory, 1e-6) + 1e-4
+    spread = _faded(tf.abs(x), seen, _memory(layout), 1e-6) + 1e-4
     z = x * (1 / spread)
 
-    def changes(lag: int) -> tuple[Any, Any]:
-        """The change over `lag` steps wherever both ends are known, and its typical size."""
-        both = seen * _pad_left(seen, lag)[:, :width]
-        change = (z - _pad_left(z, lag)[:, :width]) * both
-        size = _faded(tf.abs(change), both, memory, 1e-6)
-        return change, tf.where(tf.reduce_max(both, 1, keepdims=True) > 0, size, 1.0) + 0.02
-
-    (change, noise), (steps, step_size) = changes(season), changes(1)
     count = tf.reduce_sum(seen, 1, keepdims=True)
     level = anchor + extent * tf.cast(level, anchor.dtype)
     spread = extent * tf.cast(spread, anchor.dtype)
     variation = tf.cast(spread / tf.where(level != 0, tf.abs(level), 1), tf.float32)
     spread = tf.where((count < 3) & tf.equal(extent, 0), 0.1 * tf.abs(level), spread)
 
-    def seasons_back(values: Any) -> Any:
-        """(rows, lags, season): the last seasons, the latest first."""
-        return tf.reverse(tf.reshape(values[:, width - lags * season :], (-1, lags, season)), [1])
+    return _Window(values, z, seen, count, level, spread, variation)
 
-    table, present = seasons_back(z), seasons_back(seen)
-    # A season with gaps gets its level from the phases it has, by the shape of fuller seasons.
+
+def _changes(layout: Layout, window: _Window, lag: int) -> tuple[Any, Any]:
+    """The change over `lag` steps wherever both ends are known, and its typical size."""
+    both = window.seen * _pad_left(window.seen, lag)[:, : layout.width]
+    change = (window.z - _pad_left(window.z, lag)[:, : layout.width]) * both
+    size = _faded(tf.abs(change), both, _memory(layout), 1e-6)
+    return change, tf.where(tf.reduce_max(both, 1, keepdims=True) > 0, size, 1.0) + 0.02
+
+
+def _seasons_back(layout: Layout, values: Any) -> Any:
+    """(rows, lags, season): the last seasons, the latest first."""
+    last = values[:, layout.width - layout.lags * layout.season :]
+    return tf.reverse(tf.reshape(last, (-1, layout.lags, layout.season)), [1])
+
+
+def _season_levels(table: Any, present: Any) -> Any:
+    """A season with gaps gets its level from the phases it has, by the shape of fuller seasons."""
     fullness = tf.transpose(tf.reduce_mean(present, -1, keepdims=True) ** 8, (0, 2, 1))
     usual_shape = tf.matmul(fullness, (table - _mean(table, present)) * present)
     usual_shape /= tf.maximum(tf.matmul(fullness, present), 1e-30)
-    means = _mean(table - usual_shape, present)
+    return _mean(table - usual_shape, present)
+
+
+def _baselines(layout: Layout, window: _Window, present: Any, steps: Any) -> dict[str, Any]:
+    values, seen, spread, horizon = window.values, window.seen, window.spread, layout.horizon
 
     def first_known(candidates: Any, known: Any) -> Any:
         return tf.reduce_sum(candidates * tf.cast(_first(known), values.dtype), 1)
 
     last = first_known(tf.reverse(values, [1]), tf.reverse(seen, [1]))[:, None]
     latest = tf.where(
-        tf.reduce_max(present, 1) > 0, first_known(seasons_back(values), present), last
+        tf.reduce_max(present, 1) > 0, first_known(_seasons_back(layout, values), present), last
     )
-    slope = tf.reduce_sum(steps, 1, keepdims=True) / tf.maximum(count - 1, 1)
+    slope = tf.reduce_sum(steps, 1, keepdims=True) / tf.maximum(window.count - 1, 1)
     rise = tf.cast(slope * np.arange(1, horizon + 1, dtype="float32"), values.dtype)
-    baselines = {
+    mean = tf.cast(_mean(window.z, seen), values.dtype)
+    return {
         "naive": tf.tile(last, (1, horizon)),
-        "seasonal_naive": tf.gather(latest, np.arange(horizon) % season, axis=1),
+        "seasonal_naive": tf.gather(latest, np.arange(horizon) % layout.season, axis=1),
         "drift": last + spread * rise,
-        "average": tf.tile(level + spread * tf.cast(_mean(z, seen), values.dtype), (1, horizon)),
+        "average": tf.tile(window.level + spread * mean, (1, horizon)),
     }
 
-    segments = width // layout.segment
-    along = [
-        tf.reshape(v, (-1, segments, layout.segment))
-        for v in (_limited(z), _limited(change / noise))
-    ]
-    along.append(
-        tf.reduce_mean(tf.reshape(seen, (-1, segments, layout.segment)), -1, keepdims=True)
-    )
-    logs = [noise, step_size, tf.sqrt(tf.clip_by_value(variation, 1e-3, 3.0))]
-    summary = [*map(tf.math.log, logs), count / width]
-    ahead = []
+
+def _known_besides(layout: Layout, raw: dict[str, Any]) -> tuple[list, list, list]:
+    """Covariates and the calendar: for each segment, for the whole row, and for each step ahead."""
+    width, targets, segments = layout.width, raw["history"].shape[2], layout.width // layout.segment
+    along, summary, ahead = [], [], []
 
     def for_rows(values: Any) -> Any:
         """Repeat a window's covariates for each of its targets."""
-        if history.shape[2] == 1:
+        if targets == 1:
             return values
-        copies = tf.stack([values] * history.shape[2], 1)
+        copies = tf.stack([values] * targets, 1)
         return tf.reshape(copies, (-1, *values.shape[1:]))
 
     for kind in ("past", "future"):
@@ -164,12 +182,29 @@ def scale(layout: Layout, raw: dict[str, Any], target: Any = None) -> Scaled:
             along.append(tf.reshape(blocks, (-1, segments, blocks.shape[2] * blocks.shape[3])))
             summary.append(earlier[:, -1])
             if kind == "future":
-                usual = tf.reduce_mean(earlier[:, -memory:], 1, keepdims=True)
+                usual = tf.reduce_mean(earlier[:, -_memory(layout) :], 1, keepdims=True)
                 ahead += [values[:, layout.window :], values[:, layout.window :] - usual]
     if "static" in raw:
         summary.append(for_rows(_covariates(layout, raw, "static")))
     if "time" in raw:
         ahead.append(for_rows(_calendar(layout, raw["time"])))
+    return along, summary, ahead
+
+
+def scale(layout: Layout, raw: dict[str, Any], target: Any = None) -> Scaled:
+    """`target` numbers the one target that each window holds, if it does not hold them all."""
+    window = _standardised(layout, raw["history"])
+    z, seen, blocks = window.z, window.seen, (-1, layout.width // layout.segment, layout.segment)
+    change, noise = _changes(layout, window, layout.season)
+    steps, step_size = _changes(layout, window, 1)
+    table, present = _seasons_back(layout, z), _seasons_back(layout, seen)
+    means = _season_levels(table, present)
+
+    along, summary, ahead = _known_besides(layout, raw)
+    sizes = [tf.reshape(_limited(values), blocks) for values in (z, change / noise)]
+    along = [*sizes, tf.reduce_mean(tf.reshape(seen, blocks), -1, keepdims=True), *along]
+    logs = [noise, step_size, tf.sqrt(tf.clip_by_value(window.variation, 1e-3, 3.0))]
+    summary = [*map(tf.math.log, logs), window.count / layout.width, *summary]
     if layout.targets > 1:
         target = tf.range(tf.shape(z)[0]) % layout.targets if target is None else target
         summary.append(tf.one_hot(target, layout.targets))
@@ -184,4 +219,5 @@ def scale(layout: Layout, raw: dict[str, Any], target: Any = None) -> Scaled:
     }
     if ahead:
         inputs["ahead"] = tf.concat(ahead, -1)
-    return Scaled(inputs, level, spread, baselines, step_size)
+    baselines = _baselines(layout, window, present, steps)
+    return Scaled(inputs, window.level, window.spread, baselines, step_size)
