@@ -59,9 +59,8 @@ class Run:
         """Build under the strategy and fit with Adam, at a constant or a one-cycle rate."""
         epochs = self.args.epochs or (min(epochs, 2) if self.args.quick else epochs)
         keras.utils.set_random_seed(self.args.seed)
-        batches = options.get("steps_per_epoch") or math.ceil(
-            len(x) / (options.get("batch_size") or 1)
-        )
+        rows = None if y is None else math.ceil(len(y) / options.get("batch_size", 32))
+        batches = options.get("steps_per_epoch") or rows or len(x)
         with self.strategy.scope():
             model = build()
             rates = Cycles([rate], [epochs * batches])

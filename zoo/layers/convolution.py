@@ -25,13 +25,15 @@ class Convolution(keras.Layer):
         self.bias = self.add_weight(shape=shape[-1:], initializer="zeros", name="bias")
 
     def call(self, inputs: Any, mask: Any = None) -> Any:
-        x = ops.conv(zero_padding(inputs, mask), self.kernel, padding="same")
-        x = ops.relu(x + self.bias)
-        if mask is not None:
-            x = x * ops.cast(mask[..., None], x.dtype)
-        if self.pool == 1:
-            return x
-        return ops.max_pool(ops.pad(x, [(0, 0), (0, self.pool - 1), (0, 0)]), self.pool)
+        real = ops.ones_like(inputs[..., 0]) if mask is None else ops.cast(mask, inputs.dtype)
+        x, real = (
+            ops.pad(part, [(0, 0), (0, self.pool - 1), (0, 0)])
+            for part in (zero_padding(inputs, mask), real[..., None])
+        )
+        x = ops.conv(x, self.kernel, padding="same")
+        if self.pool > 1:  # first, so that the rest has fewer steps to work on
+            x = ops.max_pool(x + 1e4 * (real - 1), self.pool)
+        return ops.relu(x + self.bias)
 
     def compute_mask(self, inputs: Any, mask: Any) -> Any:
         return None if mask is None else mask[:, :: self.pool]

@@ -82,7 +82,7 @@ class SequenceEstimator(Task):
             raise ValueError("fit requires y to be passed, but the target y is None.")
         X, warm, strategy = _plain(X), warm_start and hasattr(self, "models_"), self._begin()
         trainable = callable(self.model) or self.model in _OWN or self._entry().trainable
-        kind = type(self._reader) if warm else _kind_of(X)
+        kind: Any = type(self._reader) if warm else _kind_of(X)
         raw = self._checked(X) if warm else kind.parse(X)
         targets, attributes = self._targets(y, warm)
         if len(targets) != len(raw) or len(raw) < 2:

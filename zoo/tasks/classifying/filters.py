@@ -1,8 +1,8 @@
 """Fixed dilated filters, pooled over time: features that need no training, after MiniRocket.
 
-Each of many groups reads one mixture of the channels, or of their changes, at one dilation. A
-feature is how much of the time a filter's output is above a threshold drawn from the data. The
-threshold is a steep ramp and not a step, so that rounding cannot flip a feature.
+Each of many groups reads one mixture of the channels, their ranks, or the changes in either, at one
+dilation. A feature is how much of the time a filter's output is above a threshold drawn from the
+data. The threshold is a steep ramp and not a step, so that rounding cannot flip a feature.
 """
 
 import itertools
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-GROUPS, TAPS = 72, 9
+GROUPS, TAPS = 96, 9
 MOST_PLACES = 500  # in a series of the usual length, at which the filters are applied
 _SHAPES = np.array(
     [np.bincount(up, minlength=TAPS) * 3 - 1 for up in itertools.combinations(range(TAPS), 3)]
@@ -35,14 +35,17 @@ def _taps(line: Any, places: Any, dilation: Any) -> Any:
 
 
 def draw(x: np.ndarray, real: np.ndarray, length: float, rng: np.random.Generator) -> Arrays:
-    """Filters for series of about `length` steps, with thresholds from a sample `x` of them."""
-    channels, widest = x.shape[2], max((length - 1) / (TAPS - 1), 1)
+    """Filters for series of about `length` steps, with thresholds from a sample `x` of them.
+
+    Here and below, `x` is the channels and then their ranks.
+    """
+    channels, widest = x.shape[2] // 2, max((length - 1) / (TAPS - 1), 1)
     dilations = (widest ** np.linspace(0, 1, GROUPS)).astype("int32")
-    mixtures = np.zeros((2 * channels, GROUPS), "float32")
+    mixtures = np.zeros((4 * channels, GROUPS), "float32")
     for group in range(GROUPS):
         count = int(2 ** rng.uniform(0, np.log2(min(channels, TAPS) + 1)))
-        chosen = {group // 2 % channels, *rng.choice(channels, count - 1)}
-        mixtures[group % 2 * channels + np.array([*chosen]), group] = rng.choice(
+        chosen = {group // 4 % channels, *rng.choice(channels, count - 1)}
+        mixtures[group % 4 * channels + np.array([*chosen]), group] = rng.choice(
             [-1, 1], len(chosen)
         )
     weights = np.zeros((GROUPS, TAPS + 1, len(_SHAPES)), "float32")

@@ -6,7 +6,6 @@ import keras
 import numpy as np
 import pandas as pd
 import tensorflow as tf
-from sklearn.linear_model import RidgeCV
 from sklearn.utils import check_array
 
 from zoo import layers
@@ -14,14 +13,18 @@ from zoo.layers.interpolation import interpolate
 from zoo.layers.masks import take_steps
 from zoo.training.buckets import Ragged, by_length
 
-from . import filters
+from . import filters, ridges
 from .reader import Reader
 from .training import Folds
 
 MAX_STEPS = 1_000_000
 _KNOTS, _WAVES = 32, 6
-_RIDGE_ROWS = 1500  # the ridge's cost grows with the cube of this; the networks see every row
-_PENALTIES = np.logspace(-5, 2, 12)
+_RENORM = {
+    "momentum": 0.9,
+    "renorm": True,
+    "renorm_momentum": 0.9,
+    "renorm_clipping": {"rmin": 1 / 3, "rmax": 3.0, "dmax": 5.0},
+}
 
 
 def as_series(X: Any) -> Ragged:
@@ -77,7 +80,9 @@ class Series(Reader):
         sample = by_length(raw.lengths, rng.permutation(len(raw))[:64], 1 << 20)[0]
         x, real, _ = reader.scaled(tf.constant(raw.padded(sample)))
         arrays["length"] = np.float32(max(np.quantile(np.sum(real, 1), 0.75), 1))
-        arrays |= filters.draw(x.numpy(), real.numpy(), arrays["length"], rng)
+        arrays |= filters.draw(
+            reader.with_ranks(x, real).numpy(), real.numpy(), arrays["length"], rng
+        )
         return reader
 
     @property
@@ -115,6 +120,13 @@ class Series(Reader):
         gaps = tf.cast(tf.math.is_nan(x), tf.float32)
         return tf.clip_by_value(interpolate(x), -1e6, 1e6) * real[..., None], real, gaps
 
+    def with_ranks(self, x: Any, real: Any) -> Any:
+        """Beside each value, its rank in the training data, which spreads crowded values."""
+        knots = self.arrays["knots"]
+        passed = (x[..., None] - knots[:, :-1]) / np.maximum(np.diff(knots), 1e-3)
+        rank = tf.reduce_mean(tf.clip_by_value(passed, 0, 1), -1)
+        return tf.concat([x, 12**0.5 * (rank - 0.5) * real[..., None]], -1)
+
     def read(self, raw: Any) -> dict[str, Any]:
         x, real, gaps = self.scaled(raw)
         count = tf.maximum(tf.reduce_sum(real, 1, keepdims=True), 1)
@@ -123,11 +135,8 @@ class Series(Reader):
         spread = tf.sqrt(tf.reduce_sum(centred**2, 1) / count + 1e-6)
         length = tf.math.log(count / self.arrays["length"])
 
-        # Three views of each value: its size, its rank in the data, and its place in its series.
-        knots = self.arrays["knots"]
-        widths = np.maximum(np.diff(knots), 1e-3)
-        rank = tf.reduce_mean(tf.clip_by_value((x[..., None] - knots[:, :-1]) / widths, 0, 1), -1)
-        views = [3 * tf.asinh(x / 3), 12**0.5 * (rank - 0.5), centred / (spread[:, None] + 0.01)]
+        ranked = self.with_ranks(x, real)
+        views = [3 * tf.asinh(ranked / 3), centred / (spread[:, None] + 0.01)]
         views += [length[:, None] * real[..., None], *[gaps] * bool(self.arrays["gaps"])]
         sequence = tf.where(real[..., None] > 0, tf.concat(views, -1), np.nan)
 
@@ -136,45 +145,22 @@ class Series(Reader):
         shape = tf.reshape(waves @ x, (-1, _WAVES * x.shape[2])) / count
         extremes = [tf.reduce_max(sign * centred, 1) + sign * mean for sign in (1, -1)]
         summary = tf.concat([shape, spread, *extremes, length], 1)
-        return {"sequence": sequence, "x": x, "real": real, "summary": summary}
+        return {"sequence": sequence, "x": ranked, "real": real, "summary": summary}
 
     def _features(self, read: dict[str, Any]) -> dict[str, Any]:
         pooled = filters.features(read["x"], read["real"], self.arrays)
         return {"filters": keras.layers.Flatten()(pooled), "summary": read["summary"]}
 
     def linear(self, read: dict[str, Any]) -> dict[str, Any]:
-        arrays = self.arrays
-        return {
-            name: (x - arrays[f"{name}_centre"]) @ arrays[f"{name}_weights"]
-            + arrays[f"{name}_bias"]
-            for name, x in self._features(read).items()
-        }
+        return ridges.scores(self._features(read), self.arrays)
 
     def fit_linear(self, raw: Ragged, y: np.ndarray, folds: Folds, labels: bool) -> dict[str, Any]:
-        """Ridge regressions, judged by their exact leave-one-out predictions."""
         rest = np.setdiff1d(folds.order, folds.judged, assume_unique=True)
-        rows = np.concatenate([folds.judged, rest])[: max(_RIDGE_ROWS, len(folds.judged))]
+        rows = np.concatenate([folds.judged, rest])[: max(ridges.MOST_ROWS, len(folds.judged))]
         features = self.run(self.traced(lambda x: self._features(self.read(x))), raw, rows)
-        held_out = {}
-        for name, x in features.items():
-            centre = x.mean(0)
-            scale = 1 / (x.std(0) + (0.1 if name == "filters" else 1e-3))
-            if name == "filters":
-                scale[-len(scale) // 3 :] /= (
-                    2  # where a pattern lies matters less than that it does
-                )
-            x = (x - centre) * scale
-            norm = max(np.linalg.norm(x) / len(x) ** 0.5, 1)
-            ridge = RidgeCV(_PENALTIES, scoring="neg_mean_squared_error", store_cv_results=True)
-            ridge.fit(np.divide(x, norm, dtype=float), y[rows])
-            left_out = ridge.cv_results_[..., np.argmax(ridge.alpha_ == _PENALTIES)]
-            held_out[name] = left_out.reshape(len(rows), -1)[: len(folds.judged)]
-            self.arrays |= {
-                f"{name}_centre": centre,
-                f"{name}_weights": (np.atleast_2d(ridge.coef_) * scale / norm).T.astype("float32"),
-                f"{name}_bias": np.float32(ridge.intercept_),
-            }
-        return held_out
+        arrays, left_out = ridges.fit(features, y[rows])
+        self.arrays |= arrays
+        return {name: scores[: len(folds.judged)] for name, scores in left_out.items()}
 
     def network(self, step: tuple) -> tuple[Any, Any]:
         """Three convolutions, which pool a series of the usual length to at most 32 steps."""
@@ -186,6 +172,8 @@ class Series(Reader):
             pool = 2 ** ((halvings + 2 - index) // 3)
             count = 32 if pool > 1 and not index else 64
             x = layers.Convolution(count, width, pool, name=f"convolution_{index}")(x)
+            # Renormalised, as a batch of like lengths may also be one of like labels.
+            x = keras.layers.BatchNormalization(**_RENORM, name=f"norm_{index}")(x)
         return inputs, x
 
     def pool(self, front: Any, states: Any) -> Any:
