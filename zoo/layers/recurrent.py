@@ -90,7 +90,7 @@ class Recurrent(keras.layers.RNN):
             "this cell has no kernel": self.kernel_cell is None,
             "the kernels need POSIX threads": os.name != "posix",
             f"the dtype policy is {self.dtype_policy.name}": self.dtype_policy.name != "float32",
-            "activation is not tanh": cell.activation is not activations.tanh,
+            "activation is not tanh": getattr(cell, "activation", None) is not activations.tanh,
             "recurrent_activation is not sigmoid": gate is not activations.sigmoid,
             "reset_after is off": not getattr(cell, "reset_after", True),
             "use_cudnn=True demands a GPU": getattr(self, "use_cudnn", False) is True,
