@@ -25,7 +25,7 @@ def adding_problem(count: int, steps: int, rng: np.random.Generator) -> tuple[np
 
 def network(cell: str, steps: int, long_memory: bool = True) -> keras.Model:
     model = zoo.models.build(CELLS[cell], (None, 2), units=UNITS, num_layers=1, dropout=0)
-    return zoo.models.long_memory(model, steps) if long_memory else model
+    return zoo.models.long_memory(model, steps) if long_memory and cell != "SimpleRNN" else model
 
 
 def plot_reach(axes: Any, model: keras.Model, x: np.ndarray, **style: Any) -> None:

@@ -26,6 +26,8 @@ def test_examples(page, tmp_path, monkeypatch, capsys):
     if page == "architecture.md":
         zoo.models.bidirectional((3, 1), cell="mgu").save("mgu.keras")
         assert zoo.load("mgu.keras").count_params() == 2 * 2 * 66 * 64 + 129
+        with pytest.raises(ValueError, match="already"):
+            zoo.models.register_cell("lstm")(zoo.layers.Jordan)
         assert zoo.Stream(zoo.models.mgu((None, 1))).generate([[[1]]], 2).shape == (1, 2, 1)
     assert len(list(tmp_path.iterdir())) > 1 or capsys.readouterr().out, "it saves or prints"
 

@@ -36,7 +36,7 @@ def test_teacher_forced():
         teacher_forced([[1, 4]])
 
 
-@pytest.mark.parametrize(("name", "options"), VARIANTS)
+@pytest.mark.parametrize(("name", "options"), VARIANTS, ids=str)
 def test_steps_equal_teacher_forcing(name, options, tiny):
     model, (source, previous) = tiny(name, **options)
     decoder, whole = zoo.Decoder(model, 6), model([source, previous])

@@ -64,8 +64,9 @@ def test_every_builder_runs_in_the_runtime_alone(format, tiny, tmp_path, python)
             dict(zip(["source", "previous"], x, strict=True)) if isinstance(x, list) else {"x": x},
             {"output_0": model(x)},
         )
-    for name, any_length in (("stacked_lstm", True), ("attention_rnn", True), ("gru", False)):
-        model, x = tiny(name, any_length)
+    entries = {name: zoo.models.entry(name) for name in zoo.list_models()}
+    for name in [name for name, entry in entries.items() if entry.recurrent and entry.causal]:
+        model, x = tiny(name, any_length=name != "gru")  # one with a sliding window
         stream = zoo.Stream(model)
         add(stream, {"x": x[:, -1], **stream.run(x[:, :-1])[1]}, {"y": model(x)})
     script = "import sys, numpy as np" + RUNTIMES[format] + CHECK
@@ -134,3 +135,11 @@ def test_refusals(tiny, tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="onnx extra"):
         zoo.export(model, tmp_path / "m.onnx", "onnx")
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
+
+
+def test_a_typical_keras_script_exports_with_a_free_batch(tmp_path):
+    recurrent = keras.layers.LSTM(3, dropout=0.2, recurrent_dropout=0.2)
+    model, x = keras.Sequential([recurrent, keras.layers.Dense(1)]), np.ones((4, 5, 2), "float32")
+    expected = model(x)
+    path = zoo.export(zoo.convert(model), tmp_path / "m.onnx")
+    assert_allclose(zoo.serving.onnx.load(path)({"x": x[:1]})["output_0"], expected[:1], atol=1e-5)

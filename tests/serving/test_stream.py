@@ -107,3 +107,9 @@ def test_wrong_shapes_are_named():
         stream.step(np.ones((1, 3)), stream.initial_state(1))
     with pytest.raises(ValueError, match=r"initial_state\(4\)"):
         stream.step(np.ones((4, 2)), stream.initial_state(1))
+
+
+def test_a_second_sequence_is_refused():
+    parts = [zoo.layers.GRU(2), keras.layers.RepeatVector(3), zoo.layers.GRU(2, name="writer")]
+    with pytest.raises(ValueError, match="writer"):
+        zoo.Stream(keras.Sequential([keras.Input((4, 1)), *parts]))

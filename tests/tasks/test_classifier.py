@@ -56,6 +56,15 @@ def test_a_prediction_depends_on_nothing_else_in_the_batch(for_waves):
     assert_allclose(for_waves.predict_proba(np.array(padded)), together, atol=1e-5)
 
 
+@pytest.mark.filterwarnings("error:Layer")
+def test_a_named_builder_gets_the_mask():
+    x, y = waves(3, 0)
+    classifier = zoo.Classifier("gru", **QUICK).fit(x, y)
+    network, short = classifier.models_["network_0"], np.ones((1, 9, 9), "float32")
+    padded = np.pad(short, [(0, 0), (0, 20), (0, 0)], constant_values=np.nan)
+    assert_allclose(network(padded), network(short), atol=1e-5, equal_nan=False)
+
+
 def test_texts(for_texts):
     texts = ["猫山川は木の犬", "犬山川は木の猫", "", None, "unknown 🙂 " * 500]
     assert for_texts.predict(texts)[:2].tolist() == [True, False]

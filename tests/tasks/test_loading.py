@@ -71,3 +71,15 @@ def test_a_truncated_model_is_named(tmp_path):
     (tmp_path / "m.keras").write_bytes((SAVED / "layers-1.keras").read_bytes()[:999])
     with pytest.raises(ValueError, match="damaged"):
         zoo.load(tmp_path / "m.keras")
+
+
+def test_an_unregistered_loss_is_left_behind(tmp_path):
+    def own_loss(truth, output):
+        return output - truth
+
+    model = zoo.models.dense((2, 1))
+    model.compile("adam", own_loss)
+    model.save(tmp_path / "m.keras")
+    with pytest.warns(UserWarning, match="own_loss"):
+        loaded = zoo.load(tmp_path / "m.keras")
+    assert not loaded.compiled and (loaded.get_weights()[0] == model.get_weights()[0]).all()

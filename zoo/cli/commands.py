@@ -27,7 +27,11 @@ def _read(args: Namespace, text: Any = ()) -> pd.DataFrame:
 
 def _panel(args: Namespace) -> Panel:
     frame = _read(args)
-    columns = find_columns(frame, **{part: getattr(args, part) for part in _PARTS})
+    try:
+        columns = find_columns(frame, **{part: getattr(args, part) for part in _PARTS})
+    except ValueError as error:  # the wrong sheet is a likely cause
+        sheets = [note for note in frame.attrs["notes"] if "--sheet" in note]
+        raise ValueError(" ".join([str(error), *sheets])) from None
     return Panel.from_frame(frame, columns, absent=args.absent)
 
 
@@ -86,6 +90,7 @@ def run_forecast(args: Namespace) -> None:
     if args.folds is not None and args.folds < 0:
         raise ValueError("--folds must be 0, to skip the backtest, or more.")
     out, panel = writable_folder(args.out), _panel(args)
+    print(*_roles(panel), *panel.notes, sep="\n", file=sys.stderr)
     settings = {
         name: getattr(args, name) for name in ("horizon", "window", "season", "levels", "point")
     }
@@ -135,11 +140,15 @@ def run_predict(args: Namespace) -> None:
         Path(args.out).is_dir() or Path(args.out).resolve() == Path(args.file).resolve()
     ):
         raise ValueError(f"--out {args.out} is a folder or the input itself. Name a new file.")
+    if args.out and Path(args.out).suffix.lower() in (".xlsx", ".xls", ".parquet", ".gz"):
+        raise ValueError(f"The output is CSV, so end --out {args.out} in .csv.")
     task = _load(args.model)
     if isinstance(task, zoo.Forecaster):
         keys = task._recent.keys
         codes = [*keys.select_dtypes(exclude=["number", "datetime"]), *task.schema_.categories]
-        text = to_csv(task.predict(_read(args, text=codes)))
+        forecast = task.predict(_read(args, text=codes))
+        print(*forecast.attrs["notes"], sep="\n", file=sys.stderr)
+        text = to_csv(forecast)
     elif getattr(task, "reads_text", False):
         text = to_csv(_with_predictions(task, _read(args, text=True), args.text))
     else:

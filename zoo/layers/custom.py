@@ -6,7 +6,7 @@ from .recurrent import Recurrent
 
 
 class CellLayer(Recurrent):
-    """A recurrent layer that builds its own cell, whose `options()` are its arguments."""
+    """A recurrent layer that builds its own cell, from `options` that are its own arguments too."""
 
     def __init__(self, cell_class: type, options: dict[str, Any], **kwargs: Any) -> None:
         for name, value in options.items():
@@ -18,12 +18,12 @@ class CellLayer(Recurrent):
                     f"received {value!r}."
                 )
         super().__init__(cell_class(**options, dtype=kwargs.get("dtype"), name="cell"), **kwargs)
-        self.units = options["units"]
+        self.units, self._options = options["units"], tuple(options.items())
 
     def get_config(self) -> dict[str, Any]:
         config = super().get_config()
         del config["cell"]
-        return {**config, **self.cell.options()}
+        return {**config, **dict(self._options)}
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "CellLayer":

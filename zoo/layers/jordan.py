@@ -34,14 +34,6 @@ class JordanCell(keras.Layer):
         output = self.output_activation(ops.matmul(hidden, self.output_kernel) + self.output_bias)
         return output, [output]
 
-    def options(self) -> dict[str, Any]:
-        return {
-            "units": self.units,
-            "output_units": self.output_size,
-            "activation": activations.serialize(self.activation),
-            "output_activation": activations.serialize(self.output_activation),
-        }
-
 
 @keras.saving.register_keras_serializable("zoo")
 class Jordan(CellLayer):
@@ -62,7 +54,7 @@ class Jordan(CellLayer):
         options = {
             "units": units,
             "output_units": units if output_units is None else output_units,
-            "activation": activation,
-            "output_activation": output_activation,
+            "activation": activations.serialize(activations.get(activation)),
+            "output_activation": activations.serialize(activations.get(output_activation)),
         }
         super().__init__(JordanCell, options, **kwargs)

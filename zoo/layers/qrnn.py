@@ -31,9 +31,6 @@ class QRNNCell(keras.Layer):
         h = ops.sigmoid(o) * c
         return h, [h, c]
 
-    def options(self) -> dict[str, Any]:
-        return {"units": self.units, "window": self.window}
-
 
 @keras.saving.register_keras_serializable("zoo")
 class QRNN(CellLayer):

@@ -106,9 +106,14 @@ class Recurrent(keras.layers.RNN):
         bias = ops.zeros((*rows, cell.kernel.shape[1])) if cell.bias is None else cell.bias
         return [cell.kernel, getattr(cell, "recurrent_kernel", None), bias]
 
+    def _maybe_config_dropout_masks(self, *_: Any) -> None:
+        """Keras draws them outside training too, which ONNX cannot hold. See `inner_loop`."""
+
     def inner_loop(
         self, sequences: Any, initial_state: Any, mask: Any, training: bool = False
     ) -> Result:
+        if training:
+            super()._maybe_config_dropout_masks(self.cell, sequences[:, 0], initial_state)
         states, path = list(initial_state), self.path(training).name
         if path == "kernel":
             if training and 0 < getattr(self.cell, "dropout", 0) < 1:

@@ -1,5 +1,6 @@
 """The builders. Each returns a built, uncompiled model; `stack` describes the shared options."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Unpack
 
@@ -8,7 +9,7 @@ import keras
 from zoo import layers
 
 from .network import Network
-from .registry import register
+from .registry import list_models, register
 from .stack import Options, Shape, check_count, check_shape, stack
 
 
@@ -25,7 +26,9 @@ CELLS: dict[str, Callable[..., keras.Layer]] = {
 }
 
 
-def cell_named(name: str) -> Callable[..., keras.Layer]:
+def cell_named(name: Any) -> Callable[..., keras.Layer]:
+    if callable(name):
+        return name
     if name not in CELLS:
         raise ValueError(f"Expected cell to be one of {', '.join(CELLS)}; received {name!r}.")
     return CELLS[name]
@@ -36,11 +39,15 @@ def register_cell(name: str) -> Callable[[type], type]:
 
     def enrol(layer: type) -> type:
         def builder(input_shape: Shape, outputs: int | None = 1, **options: Any) -> keras.Model:
-            return stack(name, layer, input_shape, outputs, **options)
+            own = {key: options.pop(key) for key in options.keys() - Options.__annotations__.keys()}
+            return stack(name, functools.partial(layer, **own), input_shape, outputs, **options)
 
+        again = getattr(CELLS.get(name), "__module__", None) == layer.__module__  # as in a notebook
+        if name in (*CELLS, *list_models()) and not again:
+            raise ValueError(f"There is already a cell or a model called {name!r}. Choose another.")
         builder.__name__, builder.__doc__, CELLS[name] = name, layer.__doc__, layer
         register()(builder)
-        return keras.saving.register_keras_serializable("zoo")(layer)
+        return keras.saving.register_keras_serializable("zoo.cells", name)(layer)
 
     return enrol
 

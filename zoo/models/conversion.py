@@ -16,7 +16,7 @@ _TO_ZOO = {theirs: ours for ours, theirs in _TO_KERAS.items()}
 
 
 def convert(model: keras.Model, to: str = "zoo") -> keras.Model:
-    """An uncompiled copy of a Functional or Sequential model, with the same names and weights.
+    """A copy of a Functional or Sequential model, with the same names and weights.
 
     `to="zoo"` swaps Keras's recurrent layers for zoo's, at any depth, which also passes masks on
     between them. `to="keras"` swaps them back; layers that Keras lacks stay as they are.
@@ -26,7 +26,8 @@ def convert(model: keras.Model, to: str = "zoo") -> keras.Model:
     if not isinstance(model, (keras.Sequential, keras.Function)):
         raise ValueError(
             f"convert: expected a Functional or Sequential model, received {type(model).__name__}. "
-            "In a subclassed model, write zoo.layers.LSTM for keras.layers.LSTM, and so on."
+            "Open a file with zoo.load first. In a subclassed model, write zoo.layers.LSTM for "
+            "keras.layers.LSTM, and so on."
         )
     classes = _TO_ZOO if to == "zoo" else _TO_KERAS
     copies: dict[int, keras.Layer] = {}

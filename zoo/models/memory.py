@@ -1,5 +1,7 @@
 """Start a network's gates so that it can learn across long distances."""
 
+from typing import Any
+
 import keras
 import numpy as np
 
@@ -15,10 +17,15 @@ def long_memory(model: keras.Model, steps: int, seed: int = 0) -> keras.Model:
     if steps < 2:
         raise ValueError(f"Expected steps of at least 2, received {steps!r}.")
     rng = np.random.default_rng(seed)
-    for layer in model._flatten_layers():
-        gated = isinstance(layer, keras.layers.LSTM | keras.layers.GRU | layers.QRNN)
-        if not gated or layer.cell.bias is None:
-            continue
+    kinds: Any = (keras.layers.LSTM, keras.layers.GRU, layers.QRNN)
+    gated = [
+        one
+        for one in model._flatten_layers()
+        if isinstance(one, kinds) and one.cell.bias is not None
+    ]
+    if not gated:
+        raise ValueError("long_memory sets the biases of LSTM, GRU and QRNN; this model has none.")
+    for layer in gated:
         keep = np.log(rng.uniform(1, steps, layer.cell.units))
         bias = np.array(keras.ops.convert_to_numpy(layer.cell.bias))
         gates = bias.reshape(-1, len(keep))

@@ -45,6 +45,9 @@ class Network(keras.Model):
         result = self._predict_directly(x, None, sys.maxsize, 0)
         return super().predict_on_batch(x) if result is None else result
 
+    def compute_mask(self, inputs: Any, mask: Any) -> None:
+        """The layers inside get the mask and set the outputs', so Keras need not warn of it."""
+
     def reset_state(self) -> None:
         """Forget what stateful layers have seen."""
         for layer in self._flatten_layers(include_self=False):

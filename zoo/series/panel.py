@@ -8,14 +8,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from pandas.api.types import infer_dtype, is_numeric_dtype
+from pandas.api.types import is_numeric_dtype
 
 from zoo.series.calendar import DAY, Calendar, stamp_text
-from zoo.series.columns import Columns, as_frame, looks_numeric, match_names
+from zoo.series.columns import Columns, as_frame, match_names
 from zoo.series.tables import parse_dates
+from zoo.series.values import as_numbers, categories_of, cell_of, one_hot
 
 _ARRAYS = ("offsets", "starts", "lengths", "y", "past", "future", "static")
-MAX_CATEGORIES = 32
 MAX_CELLS = 250_000_000  # steps on the grid times encoded columns: 2 GB of float64
 
 
@@ -76,20 +76,21 @@ class Panel:
         rows = _Rows(frame, columns)
         calendar = rows.on_time(lambda t: Calendar.infer(t, rows.series, sparse=absent == "zero"))
         covariates = [rows.frame[name] for name in columns.past + columns.future + columns.static]
-        categories = {c.name: _categories(c) for c in covariates if _is_categorical(c)}
+        categories = {c.name: found for c in covariates if (found := categories_of(c)) is not None}
         return _assemble(rows, Schema(columns, calendar, absent, categories))
 
     @staticmethod
     def with_schema(frame: pd.DataFrame, schema: Schema) -> "Panel":
-        """Read new data under a fitted schema. An unseen category encodes as all zeros."""
+        """Read new data under a fitted schema."""
         table = as_frame(frame)
         for part, names in asdict(schema.columns).items():
             try:
                 match_names(table, names, part)
             except ValueError:
+                wanted = ", ".join(np.atleast_1d(names))
                 raise ValueError(
-                    f"The model was fitted with the {part} column(s) {names!r}, and this table has "
-                    f"{list(table.columns)}. Add or rename what is missing."
+                    f"The model was fitted with the {part} column(s) {wanted}, and this table has "
+                    f"{', '.join(table.columns)}. Add or rename what is missing."
                 ) from None
         return _assemble(_Rows(table, schema.columns), schema)
 
@@ -184,15 +185,17 @@ class _Rows:
             for name in [names] if part == "time" and names else names or ():
                 used[name] = table[match_names(table, name, part)[0]]
         frame = pd.DataFrame(used, copy=False)
-        y = np.column_stack([_numbers(frame[name]) for name in columns.target])
+        y = np.column_stack([as_numbers(frame[name]) for name in columns.target])
         empty = np.isnan(y).all(axis=1)
         if empty.all():
-            raise ValueError(f"Column {columns.target[0]!r} has no values; name another target.")
+            raise ValueError(
+                f"Column {columns.target[0]!r} has no values. Add them, or name another target."
+            )
 
         index = [*columns.id, columns.time] if columns.time else list(columns.id)
         for name in index:
             if (stranded := frame[name].isna() & ~empty).any():
-                raise ValueError(f"{_cell(stranded)} is empty; fill it or remove the row.")
+                raise ValueError(f"{cell_of(stranded)} is empty; fill it or remove the row.")
         if not (placed := frame[index].notna().to_numpy().all(axis=1)).all():
             frame, y, empty = frame[placed], y[placed], empty[placed]
 
@@ -247,7 +250,9 @@ def _assemble(rows: _Rows, schema: Schema) -> Panel:
     slots[~inside] = spare = offsets[-1]  # a row past the end takes those before a series starts
     values = rows.y
     if columns.past or columns.future:
-        values = np.hstack([values, _encode(rows.frame, columns.past + columns.future, schema)])
+        values = np.hstack(
+            [values, _encode(rows.frame, columns.past + columns.future, schema, notes)]
+        )
     grid, has_row = np.full((spare + 1, sum(widths)), np.nan), np.zeros(spare + 1, bool)
     grid[slots], has_row[slots] = values, True
     grid, has_row = grid[:spare], has_row[:spare]
@@ -266,12 +271,18 @@ def _assemble(rows: _Rows, schema: Schema) -> Panel:
         notes.append(f"Filled {_count(filled.sum(), 'step')} that had no row with 0.")
     if missing := (np.isnan(y).any(axis=1) & history).sum():
         notes.append(f"A value is missing at {missing:,} of {_count(lengths.sum(), 'step')}.")
+    if (blank := (ends - last_observed).max()) and not zero:
+        notes.append(
+            f"The last rows, up to {blank:,} in a series, have no value and count as missing "
+            "history, so the forecast starts after them. If they are a plan, name its columns with "
+            "future= (--future)."
+        )
     if skipped := (~inside).sum():
         notes.append(f"Skipped {_count(skipped, 'empty row')} before the first value.")
     if early := (ends < ends.max()).sum():
         latest = f"{columns.time or 'step'} {stamp_text(calendar.times([ends.max()])[0])}"
         notes.append(f"{early:,} of {n:,} series ended early, before {latest}.")
-    static = _static(rows, schema)
+    static = _static(rows, schema, notes)
     return Panel(schema, rows.keys, offsets, starts, lengths, y, past, future, static, notes)
 
 
@@ -341,75 +352,40 @@ def _merge_repeats(
     return table.groupby(level=0).mean(), notes
 
 
-def _static(rows: _Rows, schema: Schema) -> np.ndarray:
+def _static(rows: _Rows, schema: Schema, notes: list[str]) -> np.ndarray:
     names = schema.columns.static
     if not names:
         return np.zeros((len(rows.keys), 0))
     table = rows.frame[list(names)]
-    typed = table.assign(**{n: _numbers(table[n]) for n in names if n not in schema.categories})
+    typed = table.assign(**{n: as_numbers(table[n]) for n in names if n not in schema.categories})
     groups = typed.groupby(rows.series)
     for number, column in np.argwhere(groups.nunique().to_numpy() > 1)[:1]:
         raise ValueError(
             f"The static column {names[column]!r} changes{rows.of_series(number)}. "
             "Name it in past= (--past) or future= (--future) instead."
         )
-    return _encode(groups.first(), names, schema)
+    return _encode(groups.first(), names, schema, notes)
 
 
-def _encode(frame: pd.DataFrame, names: tuple[str, ...], schema: Schema) -> np.ndarray:
+def _encode(
+    frame: pd.DataFrame, names: tuple[str, ...], schema: Schema, notes: list[str]
+) -> np.ndarray:
     blocks = [np.zeros((len(frame), 0))]
     for name in names:
         if (labels := schema.categories.get(name)) is None:
-            blocks.append(_numbers(frame[name])[:, None])
+            blocks.append(as_numbers(frame[name])[:, None])
         else:
-            codes, distinct = pd.factorize(frame[name])
-            one_hot = np.equal.outer(_labels(distinct), np.array(labels, object))
-            blocks.append(np.vstack([one_hot, np.full(len(labels), np.nan)])[codes])
+            block, unseen = one_hot(frame[name], labels)
+            blocks.append(block)
+            known = ", ".join(map(repr, labels[:8])) + ", ..." * (len(labels) > 8)
+            notes.append(f"Column {name!r} was read as categories: {known}.")
+            if unseen:
+                notes.append(f"In {name!r}, values such as {unseen[0]!r} count as none of them.")
+        if name in schema.columns.future and (empty := np.isnan(blocks[-1]).any(axis=1).sum()):
+            notes.append(
+                f"Column {name!r} is empty in {_count(empty, 'row')}: unknown, not zero or no."
+            )
     return np.hstack(blocks)
-
-
-def _labels(values: pd.Index) -> np.ndarray:
-    """Categories as text. An empty cell makes floats of a column of codes, so 1.0 is "1"."""
-    text = [str(int(v) if isinstance(v, float) and v.is_integer() else v) for v in values]
-    return np.array(text, object)
-
-
-def _categories(column: pd.Series) -> list[str]:
-    counts = column.value_counts()
-    counts = counts[counts > 0]
-    ranked = sorted(zip(-counts.to_numpy(), _labels(counts.index), strict=True))
-    return sorted({label for _, label in ranked[:MAX_CATEGORIES]})
-
-
-def _is_categorical(column: pd.Series) -> bool:
-    """Text is categorical, unless it is a column of measurements with a stray bad cell."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return True
-    if is_numeric_dtype(column) or column.dtype.kind in "mM":
-        return False
-    distinct = pd.Series(column.dropna().unique())
-    if infer_dtype(distinct) in ("integer", "floating", "mixed-integer-float", "decimal", "empty"):
-        return False
-    return not 0.8 <= looks_numeric(distinct).mean() < 1
-
-
-def _numbers(column: pd.Series) -> np.ndarray:
-    if column.dtype.kind in "mMc":
-        raise ValueError(f"Column {column.name!r} holds {column.dtype}; convert it to numbers.")
-    numbers = column
-    if not is_numeric_dtype(column):
-        column = column.astype(object).replace(r"^\s*$", np.nan, regex=True)
-        numbers = pd.to_numeric(column, errors="coerce")
-    values = numbers.to_numpy(np.float64, na_value=np.nan)
-    if (bad := column.notna() & ~np.isfinite(values)).any():
-        # One stray word leaves "1,200" as text too; the word is the cell to blame.
-        if (words := bad & ~looks_numeric(column)).any():
-            bad = words
-        raise ValueError(
-            f"{_cell(bad.rename(column.name))} holds {str(column[bad].iloc[0])!r}, which is not "
-            "a finite number. Correct it, or leave it empty if the value is missing."
-        )
-    return values
 
 
 def _times(column: pd.Series) -> pd.Series:
@@ -436,7 +412,7 @@ def _times(column: pd.Series) -> pd.Series:
 def _refuse_time(column: pd.Series, bad: np.ndarray) -> None:
     problem = f"Column {column.name!r} is not all dates in one format"
     if bad.any():
-        where = _cell(pd.Series(bad, column.index, name=column.name))
+        where = cell_of(pd.Series(bad, column.index, name=column.name))
         problem = f"{where} holds {str(column[bad].iloc[0])!r}, which is not a date or a step"
     raise ValueError(f"{problem}. Correct it, or name another column with time= (--time).")
 
@@ -467,10 +443,6 @@ def _unroll(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _joined(keys: pd.DataFrame) -> list[str]:
     return ["/".join(key) for key in keys.astype(str).to_numpy()]
-
-
-def _cell(flags: pd.Series) -> str:
-    return f"Column {flags.name!r}, data row {flags.idxmax() + 1},"
 
 
 def _count(number: int, noun: str) -> str:

@@ -68,10 +68,13 @@ class Chain:
         originals = list(_flatten(model))
         shape, in_time, masked = (None, *model.inputs[0].shape[1:]), True, False
         for original in originals:
-            if in_time and (reason := _objection(original, max(len(shape), 3), windowed)):
+            remembers = isinstance(original, stock.RNN | layers.AttentionPooling)
+            reason = "it runs over a sequence other than the input" if remembers else None
+            if in_time:
+                reason = _objection(original, max(len(shape), 3), windowed)
+            if reason:
                 kind = type(original).__name__
                 raise ValueError(f"Cannot stream the layer {original.name!r} ({kind}): {reason}.")
-            remembers = isinstance(original, stock.RNN | layers.AttentionPooling)
             changes = {"return_sequences": True, "stateful": False} if remembers else {}
             if isinstance(original, stock.RNN):
                 changes["return_state"] = True

@@ -10,6 +10,7 @@ import tensorflow as tf
 from numpy.random import Generator
 
 from zoo.layers import Masking
+from zoo.models.network import state_variables
 
 Arrays = dict[str, np.ndarray]
 
@@ -67,7 +68,12 @@ def from_model(model: keras.Model) -> Servable:
         )
     structure = model.input if isinstance(model, keras.Function) else model._functional.input
     single = len(model.inputs) == 1
-    inputs = [tf.TensorSpec(x.shape, x.dtype, "x" if single else x.name) for x in model.inputs]
+    # A Sequential model without keras.Input keeps the size of the first batch that it saw.
+    free = isinstance(model, keras.Sequential) and not state_variables(model)
+    inputs = [
+        tf.TensorSpec((None, *x.shape[1:]) if free else x.shape, x.dtype, "x" if single else x.name)
+        for x in model.inputs
+    ]
 
     def function(*tensors: Any) -> Any:
         return model(keras.tree.pack_sequence_as(structure, tensors), training=False)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import keras
@@ -100,7 +100,9 @@ class Forecaster(Task):
         series = self._forecastable(panel)
         candidates = self._inference.run(Windows(panel, self.layout_), series, panel.lengths)
         results = blended(candidates, self._blend, self.layout_.levels)
-        return self._table(panel, series, panel.lengths, results)
+        table = self._table(panel, series, panel.lengths, results)
+        table.attrs["notes"] = [*panel.notes, *self._unfamiliar(panel)]
+        return table
 
     def future_frame(self, frame: pd.DataFrame | None = None) -> pd.DataFrame:
         """The rows that `predict` needs after the history: fill in their known-future columns."""
@@ -256,6 +258,14 @@ class Forecaster(Task):
         until = np.array([self._trained_until.get(name, never) for name in panel.names])
         return bool(((panel.starts + lengths < until) & (lengths < panel.lengths)).any())
 
+    def _unfamiliar(self, panel: Panel) -> Iterator[str]:
+        for kind in ("past", "future"):
+            if self.layout_.columns(kind):
+                centre, spread = map(np.array, self.layout_.scalers[kind])
+                far = (np.abs(getattr(panel, kind) - centre) > 10 * spread).mean(axis=0) > 0.5
+                for name in np.array(panel.schema.names(kind))[far].tolist():
+                    yield f"Column {name!r} is far from the values trained on. Check its units."
+
     def _panel(self, frame: pd.DataFrame | None) -> Panel:
         self._require_fitted()
         return self._recent if frame is None else Panel.with_schema(frame, self.schema_)
@@ -273,8 +283,9 @@ class Forecaster(Task):
             first, last = map(stamp_text, panel.schema.calendar.times(following))
             raise ValueError(
                 f"The known-future columns {', '.join(map(repr, columns))} are needed from {first} "
-                f"to {last}{which}. Append those rows with an empty target; in Python, "
-                "future_frame() lists them."
+                f"to {last}{which}. Give each of those steps a row with them filled in and an "
+                "empty target (in Python, future_frame() lists the rows); or shorten the horizon, "
+                "or remove a series that has ended."
             )
         return np.arange(len(panel.lengths))
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import warnings
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -40,19 +41,34 @@ def load_model(path: Path) -> keras.Model:
             f"{path} is damaged, or is not a .keras file. Save the model again as one; open an "
             "HDF5 file that you trust with keras.saving.load_model first."
         )
+    in_training = _foreign(config.pop("compile_config", None))
+    if name := _foreign(config):
+        raise ValueError(
+            f"{path} holds {name}, which would run code that the file chooses. If it is your own, "
+            "mark it with keras.saving.register_keras_serializable and import it first; if you "
+            "trust the file, open it with keras.saving.load_model."
+        )
+    if in_training:
+        warnings.warn(
+            f"{path} was compiled with {in_training}, which is not registered with Keras. It is "
+            "opened uncompiled: call compile before training it.",
+            stacklevel=3,
+        )
+    return keras.saving.load_model(path, compile=not in_training, safe_mode=True)
+
+
+def _foreign(config: Any) -> str | None:
+    """The first thing in a config that is neither Keras's nor registered, or that runs code."""
     for part in _objects(config):
         module, name = str(part.get("module") or "builtins"), part["class_name"]
         registered = keras.saving.get_registered_object(str(part.get("registered_name")))
         if name == "function":
             registered = registered or keras.saving.get_registered_object(str(part.get("config")))
-        trusted = module.split(".")[0] in ("keras", "builtins")
-        if name in _RUNS_CODE or not (registered or trusted):
-            raise ValueError(
-                f"{path} holds {name} from {module}, which would run code that the file chooses. "
-                "If it is your own registered class, import it first; if you trust the file, open "
-                "it with keras.saving.load_model."
-            )
-    return keras.saving.load_model(path, safe_mode=True)
+        if ">" in str(part.get("registered_name")) and module == "builtins":
+            module = "a file that is not imported"
+        if name in _RUNS_CODE or not (registered or module.split(".")[0] in ("keras", "builtins")):
+            return f"{part.get('config') if name == 'function' else name} from {module}"
+    return None
 
 
 def _objects(config: Any) -> Iterator[dict]:

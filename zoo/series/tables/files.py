@@ -196,8 +196,8 @@ def _sheets_to_try(book: pd.ExcelFile, sheet: str | int | None) -> list[str]:
     names = book.sheet_names
     if sheet is None:
         return [name for name in names if book.book[name].sheet_state == "visible"] or names
-    if sheet in names:
-        return [str(sheet)]
+    if named := [name for name in names if name.casefold() == str(sheet).casefold()]:
+        return named
     if str(sheet).isdecimal() and int(sheet) < len(names):
         return [names[int(sheet)]]
     raise ValueError(
