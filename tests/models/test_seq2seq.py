@@ -32,6 +32,8 @@ def test_teacher_forced():
         [[1, 5, 6], [1, 7, 0]],
         [[5, 6, 2], [7, 2, 0]],
     )
+    for tokens in ([[5, 6], [7]], np.array([[5, 6], [0, 7]])):
+        assert_array_equal(teacher_forced(tokens), (previous, expected))
     with pytest.raises(ValueError, match="from 3 up"):
         teacher_forced([[1, 4]])
 

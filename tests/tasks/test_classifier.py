@@ -65,6 +65,19 @@ def test_a_named_builder_gets_the_mask():
     assert_allclose(network(padded), network(short), atol=1e-5, equal_nan=False)
 
 
+def test_frames_and_masked_arrays_mean_what_they_say():
+    frames = [pd.DataFrame({"a": [row % 2] * 3, "b": 0.5}) for row in range(4)]
+    np.random.seed(1)
+    classifier = zoo.Classifier("dense", **QUICK).fit(frames, [0, 1, 0, 1])
+    assert np.random.random() == np.random.RandomState(1).random()
+    masked = np.ma.masked_equal([[[1, 0.5], [-9, -9], [1, 0.5]]], -9)
+    for same in ([frames[1][["b", "a"]]], masked):
+        assert_allclose(classifier._checked(same).values[[0, 2]], [[1, 0.5]] * 2)
+    assert np.isnan(classifier._checked(masked).values[1]).all()
+    with pytest.raises(ValueError, match="would forget"):
+        classifier.fit(frames[::2], [0, 0], warm_start=True)
+
+
 def test_texts(for_texts):
     texts = ["猫山川は木の犬", "犬山川は木の猫", "", None, "unknown 🙂 " * 500]
     assert for_texts.predict(texts)[:2].tolist() == [True, False]

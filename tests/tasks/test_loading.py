@@ -83,3 +83,10 @@ def test_an_unregistered_loss_is_left_behind(tmp_path):
     with pytest.warns(UserWarning, match="own_loss"):
         loaded = zoo.load(tmp_path / "m.keras")
     assert not loaded.compiled and (loaded.get_weights()[0] == model.get_weights()[0]).all()
+
+
+@pytest.mark.parametrize("name", ["classifier-1", "regressor-1", "translator-1"])
+def test_task_formats_1(name):
+    task, (x, expected) = zoo.load(SAVED / name), json.loads((SAVED / f"{name}.json").read_text())
+    found = getattr(task, "predict_proba", task.predict)(x)
+    assert np.ravel(found).tolist() == pytest.approx(np.ravel(expected).tolist(), abs=1e-3)

@@ -168,13 +168,20 @@ def _with_predictions(task: Any, frame: pd.DataFrame, column: str | None) -> pd.
     names = [column] if column else getattr(task, "feature_names_in_", frame.columns)
     if len(names) != 1:
         raise ValueError("Name the column of texts with --text.")
-    texts = frame[match_names(frame, names[0], "text")[0]]
+    for note in frame.attrs["notes"]:
+        print(note, file=sys.stderr)
+    try:
+        texts = frame[match_names(frame, names[0], "text")[0]]
+    except ValueError as error:
+        raise ValueError(
+            f"{error} A text that holds a comma or a semicolon needs quotes."
+        ) from None
     if hasattr(task, "predict_proba"):
         chances = pd.DataFrame(task.predict_proba(texts), columns=task.classes_)
         added = [chances.idxmax(axis=1).rename("prediction"), chances.round(6).add_prefix("p_")]
     else:
         added = [pd.DataFrame(task.predict(texts)).rename(columns=lambda n: f"prediction{n or ''}")]
-    return pd.concat([frame, *added], axis=1)
+    return frame.join(pd.concat(added, axis=1), lsuffix="_earlier")
 
 
 def run_export(args: Namespace) -> None:

@@ -20,13 +20,18 @@ PAD, START, END = 0, 1, 2  # target tokens; a vocabulary's own ids begin at 3
 
 
 def teacher_forced(tokens: Any) -> tuple[np.ndarray, np.ndarray]:
-    """`previous` and the expected outputs, for (rows, steps) tokens padded at the end with 0."""
-    tokens = np.asarray(tokens, "int32")
-    if tokens.ndim != 2 or np.isin(tokens, (START, END)).any():
+    """`previous` and the expected outputs, for rows of tokens of any lengths or padded with 0."""
+    if not isinstance(tokens, list | tuple):
+        tokens = np.asarray(tokens)
+    elif all(map(np.iterable, tokens)):
+        tokens = keras.utils.pad_sequences(tokens, padding="post")
+    if np.ndim(tokens) != 2 or np.isin(tokens, (START, END)).any():
         raise ValueError(
-            "Expected tokens of shape (rows, steps), from 3 up, with 0 for padding. The ids 1 and "
-            "2 are START and END, which this adds."
+            "Expected rows of tokens from 3 up, with 0 for padding. The ids 1 and 2 are START and "
+            "END, which this adds."
         )
+    real_first = np.argsort(tokens == PAD, axis=1, kind="stable")
+    tokens = np.take_along_axis(tokens, real_first, 1).astype("int32")
     expected = np.pad(tokens, [(0, 0), (0, 1)])
     expected[np.arange(len(tokens)), np.sum(tokens != PAD, 1)] = END
     return np.pad(tokens, [(0, 0), (1, 0)], constant_values=START), expected

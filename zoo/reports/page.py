@@ -80,5 +80,6 @@ def classifier_report(title: str, verdict: str, trial: Any, notes: list[str]) ->
         rows = [
             [text[:100], label, given, f"{p:.0%}"] for text, label, given, p in worst.to_numpy()
         ]
-        sections["The surest mistakes"] = {"table": [list(worst.columns), *rows]}
+        if rows:
+            sections["The surest mistakes"] = {"table": [list(worst.columns), *rows]}
     return _PAGE.render(title=title, verdict=verdict, sections=sections, notes=notes)

@@ -21,6 +21,8 @@ def labelled_texts(
     kept = kept[(kept[text] != text) | (kept[label] != label)]  # the header of an appended file
     if len(kept) < len(frame):
         notes.append(f"Left out {len(frame) - len(kept):,} rows that lack a text or a label.")
+    if kept[label].str.fullmatch(r"-?\d+(\.0+)?").all():  # an empty cell made decimals of them
+        kept = kept.assign(**{label: kept[label].str.replace(r"\.0+$", "", regex=True)})
     counts = kept[label].value_counts()
     spellings = counts.index.to_series()
     usual = spellings.groupby(spellings.str.casefold().str.split().str.join(" ")).transform("first")

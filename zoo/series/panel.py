@@ -87,7 +87,7 @@ class Panel:
             try:
                 match_names(table, names, part)
             except ValueError:
-                wanted = ", ".join(np.atleast_1d(names))
+                wanted = ", ".join(map(repr, np.atleast_1d(names).tolist()))
                 raise ValueError(
                     f"The model was fitted with the {part} column(s) {wanted}, and this table has "
                     f"{', '.join(table.columns)}. Add or rename what is missing."

@@ -57,7 +57,7 @@ class Decoder:
         self._spec = tf.TensorSpec(model.inputs[0].shape, model.inputs[0].dtype, "source")
 
     def decode(self, sources: Any) -> dict[str, np.ndarray]:
-        """ "tokens", padded with 0, and "score", their log-probability with that of ending there.
+        """Gives "tokens", padded with 0, and "score", their log-probability, END included.
 
         A model of numbers gives "values". With `render`, its result is "output".
         """
@@ -119,9 +119,16 @@ class Decoder:
         return probes.step_function(self._outputs).get_concrete_function(self._spec)
 
     def _checked(self, sources: Any) -> np.ndarray:
+        sizes = [one.input_dim for one in self._encoder.layers if hasattr(one, "mask_zero")]
+        if sizes and isinstance(sources, list) and all(map(np.iterable, sources)):
+            sources = keras.utils.pad_sequences(sources, padding="post")
         sources = np.asarray(sources, self._spec.dtype.name)
         if not sources.size or not self._spec.shape.is_compatible_with(sources.shape):
-            raise ValueError(f"Expected sources of shape {self._spec.shape}, not {sources.shape}.")
+            raise ValueError(
+                f"Expected one or more sources, as {self._spec.shape}; received {sources.shape}."
+            )
+        if sizes and not 0 <= sources.min() <= sources.max() < sizes[0]:
+            raise ValueError(f"Expected source ids from 0 to {sizes[0] - 1}, below vocab_size.")
         return sources
 
     def servable(self, format: str) -> Servable:

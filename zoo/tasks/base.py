@@ -1,9 +1,12 @@
 """What all tasks share: training options, and the state of being fitted."""
 
+import functools
 import hashlib
 import os
+import random
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import keras
 import numpy as np
@@ -15,6 +18,23 @@ from zoo.training import fitting, strategies
 from zoo.training.progress import Progress
 
 from . import saving
+
+Fit = TypeVar("Fit", bound=Callable[..., Any])
+
+
+def own_randomness(fit: Fit) -> Fit:
+    """Keras is seeded through the global generators, so give the caller theirs back afterwards."""
+
+    @functools.wraps(fit)
+    def wrapped(*args: Any, **kwargs: Any) -> Any:
+        states = random.getstate(), np.random.get_state()
+        try:
+            return fit(*args, **kwargs)
+        finally:
+            random.setstate(states[0])
+            np.random.set_state(states[1])
+
+    return cast(Fit, wrapped)
 
 
 def copy_of(model: keras.Model) -> keras.Model:
@@ -70,6 +90,8 @@ class Task(BaseEstimator):
         """Seed everything, and give the strategy to build under."""
         if not self.budget > 0:
             raise ValueError(f"Expected budget > 0, received {self.budget!r}; 1 is the default.")
+        if not isinstance(self.seed, int | np.integer) or not 0 <= self.seed < 2**32:
+            raise ValueError(f"Expected a whole seed from 0 to 2**32 - 1, received {self.seed!r}.")
         strategy = self.strategy or tf.distribute.get_strategy()
         if isinstance(strategy, str):
             strategy = strategies.strategy(strategy)

@@ -73,6 +73,11 @@ class Classifier(ClassifierMixin, SequenceEstimator):
         codes = pd.Index(classes).get_indexer(y)
         if (codes < 0).any():
             raise ValueError(f"The label {y[codes.argmin()]!r} is new. Fit without warm_start.")
+        if absent := set(range(len(classes))) - set(codes):
+            raise ValueError(
+                f"y has no {classes[min(absent)]!r}, which the model would forget. With "
+                "warm_start, give some rows of every class."
+            )
         if not 2 <= len(classes) <= MAX_CLASSES:
             raise ValueError(
                 f"y has {len(classes):,} class(es), and 2 to {MAX_CLASSES:,} are needed. Check "

@@ -19,7 +19,7 @@ from zoo.series.scores import naive_errors
 from zoo.serving.servable import Servable
 from zoo.training.stopping import KeepBest
 
-from .base import Task, copy_of
+from .base import Task, copy_of, own_randomness
 from .forecasting import serving
 from .forecasting.blending import SIMPLE, Blend, calibrate, choose_weights, temper, window_losses
 from .forecasting.features import scale
@@ -163,6 +163,7 @@ class Forecaster(Task):
         trainable = callable(self.model) or models.entry(self.model, "many_to_one").trainable
         return {"network": self.model} if trainable else {}
 
+    @own_randomness
     def _fit(self, panel: Panel, warm: bool = False) -> Self:
         settings, members = self._settings(), {} if warm else self._members()
         outputs = {"forecast", "target", *interval_names(settings["levels"])}

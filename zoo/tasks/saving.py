@@ -4,6 +4,7 @@ import importlib
 import json
 import os
 import warnings
+import zlib
 from json import JSONDecodeError
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,16 @@ _TASKS = {
     "Translator": "translator",
 }
 _FILES = {"task.json", "arrays.npz"}
-_DAMAGE = (OSError, EOFError, KeyError, TypeError, BadZipFile, JSONDecodeError, UnicodeDecodeError)
+_DAMAGE = (
+    OSError,
+    EOFError,
+    KeyError,
+    TypeError,
+    BadZipFile,
+    zlib.error,
+    JSONDecodeError,
+    UnicodeDecodeError,
+)
 _UNSAVED = ("callbacks", "strategy", "checkpoint")  # they belong to one run
 
 
@@ -50,7 +60,7 @@ def save_task(task: Any, path: str | os.PathLike) -> Path:
     }
     with replacing(path) as draft, warnings.catch_warnings(action="ignore"):
         draft.mkdir()
-        np.savez(draft / "arrays.npz", allow_pickle=False, **arrays)
+        np.savez_compressed(draft / "arrays.npz", allow_pickle=False, **arrays)
         for index, model in enumerate(task.models_.values()):
             model.save(draft / f"{index}.keras")
         text = json.dumps(record, default=lambda value: np.asarray(value).tolist())

@@ -22,8 +22,8 @@ from zoo.training.schedules import Cycles, adam
 from zoo.training.stopping import KeepBest
 
 from . import words
-from .base import Task, copy_of
-from .subwords import UNKNOWN, Subwords
+from .base import Task, copy_of, own_randomness
+from .subwords import SPACE, Subwords
 
 MAX_CHARACTERS = 2000
 EPOCHS = 10  # equal parts of the training, after each of which the network is judged
@@ -65,6 +65,7 @@ class Translator(Task):
         self.budget, self.callbacks, self.strategy = budget, callbacks, strategy
         self.checkpoint, self.verbose = checkpoint, verbose
 
+    @own_randomness
     def fit(self, sources: Any, targets: Any, *, warm_start: bool = False) -> Self:
         """`warm_start` fine-tunes a fitted model, with the vocabularies that it has."""
         sources, targets = _pairs(sources, targets)
@@ -77,8 +78,10 @@ class Translator(Task):
         target = self._target if warm else Subwords.learn(targets, rng)
         x = _ragged(_closed(source.encode(tf.constant(folded))))
         y = _ragged(target.encode(tf.constant(targets)))
-        if (y.values == UNKNOWN).any():
-            raise ValueError("The targets have characters that are new. Fit without warm_start.")
+        if new := set("".join(targets)) - {" ", *target.pieces}:
+            raise ValueError(
+                f"The targets hold {min(new)!r}, which is new. Fit without warm_start."
+            )
 
         # Less text gets a narrower network, smaller batches, more passes and more dropout.
         lengths = x.lengths + y.lengths + 1
@@ -128,6 +131,7 @@ class Translator(Task):
         """A text for each source. An empty source gives an empty text."""
         self._require_fitted()
         sources = words.as_texts(sources, "sources", MAX_CHARACTERS)
+        check_count("Translator", "beam_width", self.beam_width)
         if self.beam_width not in self._traced:
             function = probes.step_function(self._translate)
             self._traced[self.beam_width] = function.get_concrete_function(_TEXTS)
@@ -140,9 +144,9 @@ class Translator(Task):
         """For each piece of the translation, a row of its attention over the source's pieces."""
         self._require_fitted()
         ids, tokens = self._tokens(tf.constant(words.as_texts([source], "source", MAX_CHARACTERS)))
-        shares = self._decoder().alignment(ids, tokens)[0, :-1]
+        shares = self._decoder().alignment(ids, tokens)[0, :-1] if tokens.shape[1] else None
         rows, columns = (
-            [piece.decode().replace("\u2581", " ") for piece in side.spell(part[0]).numpy()]
+            [piece.decode().replace(SPACE, " ") for piece in side.spell(part[0]).numpy()]
             for side, part in ((self._target, tokens), (self._source, ids))
         )
         return pd.DataFrame(shares, rows, columns)
@@ -152,7 +156,7 @@ class Translator(Task):
         self._saved_model_only(format)
 
         def example(rng: np.random.Generator, batch: int, steps: int) -> list[np.ndarray]:
-            pool = [piece.replace("\u2581", " ") for piece in self._source.pieces]
+            pool = [piece.replace(SPACE, " ") for piece in self._source.pieces]
             texts = ["".join(rng.choice(pool, min(row + batch % 2, steps))) for row in range(batch)]
             return [np.array(texts, object)]
 

@@ -14,9 +14,9 @@ from zoo import layers, models
 from zoo.serving.servable import Servable
 from zoo.training.stopping import KeepBest
 
-from ..base import Task, copy_of
+from ..base import Task, copy_of, own_randomness
 from .reader import Reader
-from .series import Series
+from .series import Series, by_name
 from .stacking import stack
 from .texts import Texts
 from .training import Folds, Plan, Trainer
@@ -33,7 +33,7 @@ def _kind_of(X: Any) -> Any:
 
 
 def _plain(X: Any) -> Any:
-    return np.asarray(X) if hasattr(X, "__array__") and not hasattr(X, "iloc") else X
+    return np.asanyarray(X) if hasattr(X, "__array__") and not hasattr(X, "iloc") else X
 
 
 def _columns_of(X: Any, kind: type) -> dict[str, Any]:
@@ -43,6 +43,8 @@ def _columns_of(X: Any, kind: type) -> dict[str, Any]:
         found["n_features_in_"] = X.shape[1]
     if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
         found["feature_names_in_"] = X.columns.to_numpy(object)
+    if isinstance(X, list | tuple) and isinstance(X[0], pd.DataFrame):
+        found["channels_"] = X[0].columns.astype(str).to_numpy(object)
     return found
 
 
@@ -76,6 +78,7 @@ class SequenceEstimator(Task):
         """What an export gives for summed scores."""
         raise NotImplementedError
 
+    @own_randomness
     def fit(self, X: Any, y: Any, *, warm_start: bool = False) -> Self:
         """`warm_start` fine-tunes a fitted model's networks, with its scaling and vocabulary."""
         if y is None:
@@ -119,7 +122,7 @@ class SequenceEstimator(Task):
         counts = np.bincount(strata, minlength=targets.shape[1]) if self._labels else None
         weights, bias = stack(scores, targets[folds.judged], counts)
         if not warm:
-            for name in {"n_features_in_", "feature_names_in_"} & vars(self).keys():
+            for name in {"n_features_in_", "feature_names_in_", "channels_"} & vars(self).keys():
                 delattr(self, name)
             attributes |= _columns_of(X, kind)
         self._keep(networks, reader, weights, bias, attributes)
@@ -184,6 +187,8 @@ class SequenceEstimator(Task):
         names = getattr(self, "feature_names_in_", None)
         if names is not None and isinstance(X, pd.DataFrame) and list(X.columns) != list(names):
             raise ValueError("The feature names should match those that were passed during fit.")
+        if hasattr(self, "channels_") and isinstance(X, list | tuple):
+            X = by_name(X, self.channels_)
         return self._reader.check(X)
 
     def _run(self, X: Any) -> tuple[np.ndarray, dict[str, np.ndarray]]:

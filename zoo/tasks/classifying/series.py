@@ -27,22 +27,40 @@ _RENORM = {
 }
 
 
+def _unmasked(x: Any) -> Any:
+    return np.ma.filled(x.astype(float), np.nan) if np.ma.isMaskedArray(x) else x
+
+
+def by_name(series: Any, names: Any) -> list[Any]:
+    """Put the columns of each frame among these series in one order."""
+    ordered = list(series)
+    for row, one in enumerate(ordered):
+        if isinstance(one, pd.DataFrame) and (found := list(map(str, one))) != list(names):
+            if sorted(found) != sorted(names):
+                raise ValueError(f"Expected the columns {list(names)}; X[{row}] has {found}.")
+            ordered[row] = one.rename(columns=str)[list(names)]
+    return ordered
+
+
 def as_series(X: Any) -> Ragged:
     """(n, steps), (n, steps, features) or a list of series, checked, in float64."""
-    shapes = "(n, steps, features), (n, steps), or a list of (steps, features) arrays or of texts"
+    shapes = "(n, steps, features), (n, steps), or a list of (steps, features) arrays"
     if hasattr(X, "toarray") or isinstance(X, str | dict) or not np.iterable(X):
         raise TypeError(f"Expected X to be {shapes}, and not sparse; received {type(X).__name__}.")
-    X = X.to_numpy(na_value=np.nan) if isinstance(X, pd.DataFrame) else X
+    X = X.to_numpy(na_value=np.nan) if isinstance(X, pd.DataFrame) else _unmasked(X)
+    if isinstance(X, list | tuple) and X and isinstance(X[0], pd.DataFrame):
+        X = by_name(X, list(map(str, X[0])))
     if isinstance(X, np.ndarray) and X.ndim == 2:
         X = check_array(X, ensure_all_finite="allow-nan")
-    series = [np.asarray(one) for one in X]
+    series = [np.asarray(_unmasked(one)) for one in X]
     for row, one in enumerate(series):
         if one.dtype.kind == "c":
             raise ValueError("Complex data not supported. Give real and imaginary features.")
         if one.ndim not in (1, 2) or one.dtype.kind in "SUMm":
             raise ValueError(
                 f"Expected X to be {shapes}; X[{row}] holds {one.dtype.name} of shape {one.shape}. "
-                "Reshape your data, and put a single series in a list."
+                "Reshape your data, and put a single series in a list. Texts need a model fitted "
+                "on texts."
             )
         series[row] = one = (one[:, None] if one.ndim == 1 else one).astype(float, copy=False)
         if not 0 < len(one) <= MAX_STEPS or not one.size:
