@@ -47,7 +47,7 @@ def as_series(X: Any) -> Ragged:
     shapes = "(n, steps, features), (n, steps), or a list of (steps, features) arrays"
     if hasattr(X, "toarray") or isinstance(X, str | dict) or not np.iterable(X):
         raise TypeError(f"Expected X to be {shapes}, and not sparse; received {type(X).__name__}.")
-    X = X.to_numpy(na_value=np.nan) if isinstance(X, pd.DataFrame) else _unmasked(X)
+    X = X.to_numpy(float, na_value=np.nan) if isinstance(X, pd.DataFrame) else _unmasked(X)
     if isinstance(X, list | tuple) and X and isinstance(X[0], pd.DataFrame):
         X = by_name(X, list(map(str, X[0])))
     if isinstance(X, np.ndarray) and X.ndim == 2:
