@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import sys
 from collections.abc import Iterator
 
@@ -17,9 +18,11 @@ def plain_errors(program: str) -> Iterator[None]:
     except (ValueError, OSError) as error:
         print(f"{program}: error: {error}", file=sys.stderr)
         raise SystemExit(2) from None
-    except MemoryError:
-        print(f"{program}: error: out of memory. Use less data, or free some.", file=sys.stderr)
-        raise SystemExit(2) from None
     except KeyboardInterrupt:
         print(f"\n{program}: interrupted", file=sys.stderr)
         raise SystemExit(130) from None
+    except Exception as error:  # TensorFlow has its own ways to run out of memory
+        if not (isinstance(error, MemoryError) or re.search("OOM when|failed to map", str(error))):
+            raise
+        print(f"{program}: error: out of memory. Free some, or use less data.", file=sys.stderr)
+        raise SystemExit(2) from None

@@ -73,8 +73,9 @@ def export(
                 raise
             except Exception as error:  # each converter has error types of its own
                 raise ValueError(
-                    f"Could not convert this model to {format}, so nothing was written. Try "
-                    f"another format. The converter said: {str(error)[:600]}"
+                    f"Could not convert this model to {format} and write it, so nothing changed. "
+                    f"Check the disk's free space, or try another format. The converter said: "
+                    f"{str(error)[:600]}"
                 ) from error
             card = json.dumps(_checked_card(servable, run, format), indent=2, default=str)
             if draft.is_dir():
