@@ -11,7 +11,7 @@ def labelled_texts(
 ) -> tuple[pd.DataFrame, np.ndarray, list[str]]:
     """The text column and the labels of the rows that have both, and notes on what was assumed.
 
-    Labels that differ only in letter case or spacing take their commonest spelling.
+    Labels that differ only in letter case, width, spacing or a full stop take their commonest spelling.
     """
     (text,), (label,) = match_names(frame, text, "text"), match_names(frame, label, "label")
     if text == label:
@@ -25,7 +25,8 @@ def labelled_texts(
         kept = kept.assign(**{label: kept[label].str.replace(r"\.0+$", "", regex=True)})
     counts = kept[label].value_counts()
     spellings = counts.index.to_series()
-    usual = spellings.groupby(spellings.str.casefold().str.split().str.join(" ")).transform("first")
+    plain = spellings.str.normalize("NFKC").str.casefold().str.split().str.join(" ").str.rstrip(".")
+    usual = spellings.groupby(plain).transform("first")
     notes += [f"The label {old!r} was read as {new!r}." for old, new in usual.items() if old != new]
     labels, kinds = kept[label].map(usual), usual.nunique()
     if kinds < 2 or 2 * kinds > len(kept):
