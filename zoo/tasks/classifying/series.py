@@ -90,7 +90,8 @@ class Series(Reader):
             raise ValueError("Every value in X is missing. Pass series with numbers in them.")
         mean, spread = values.mean(0).filled(0), values.std(0).filled(0)
         spread = np.where(spread > 1e-12 * np.abs(mean), spread, np.maximum(np.abs(mean), 1))
-        some = pd.DataFrame((raw.values[rng.integers(len(values), size=100_000)] - mean) / spread)
+        picks = rng.integers(len(values), size=min(100_000, 10**7 // len(mean) + 100))
+        some = pd.DataFrame((raw.values[picks] - mean) / spread)
         knots = some.quantile(np.linspace(0, 1, _KNOTS + 1)).fillna(0).to_numpy("float32").T
         arrays = {"mean": mean, "spread": spread, "knots": knots, "gaps": values.mask.any()}
         arrays["length"] = np.float32(np.quantile(raw.lengths, 0.75))
