@@ -11,7 +11,7 @@ def labelled_texts(
 ) -> tuple[pd.DataFrame, np.ndarray, list[str]]:
     """The text column and the labels of the rows that have both, and notes on what was assumed.
 
-    Labels that differ only in letter case, width, spacing or a full stop take their commonest spelling.
+    Labels that differ only in case, width, spacing or a full stop take their commonest spelling.
     """
     (text,), (label,) = match_names(frame, text, "text"), match_names(frame, label, "label")
     if text == label:
