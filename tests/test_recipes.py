@@ -1,5 +1,6 @@
 """Each recipe's smoke run."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ from PIL import Image
 from scipy.io import wavfile
 
 RECIPES = Path(__file__).parent.parent / "recipes"
+ONE_THREAD = {"TF_NUM_INTRAOP_THREADS": "1", "OMP_NUM_THREADS": "1"}  # other tests run beside
 DOWNLOADS = ("sentiment", "impute", "speech", "draw")
 
 
@@ -46,7 +48,7 @@ OWN_DATA = {
 
 def run(name, out, *flags):
     command = [sys.executable, RECIPES / f"{name}.py", "--quick", "--out", out, *flags]
-    return subprocess.run(command, capture_output=True, text=True)
+    return subprocess.run(command, capture_output=True, text=True, env=os.environ | ONE_THREAD)
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def test_list(capsys):
         (["forecast", "{}", "--horizon", "3", "--target", "Gewinn"], "'Umsatz'"),
         (["forecast", "{}", "--horizon", "0"], "horizon"),
         (["forecast", "{}", "--horizon", "3", "--out", "{}"], "not a writable folder"),
-        (["classify", "{}", "--text", "@shop", "--label", "Umsatz"], "different labels"),
+        (["classify", "{}", "--text", "umsatz", "--label", "Umsatz"], "same column"),
         (["predict", "{}", "{}"], "not a .keras file"),
     ],
 )
@@ -79,6 +79,9 @@ def test_classify_and_predict(tmp_path, capsys):
     page = (out / "report.html").read_text()
     assert "<script" not in page.lower() and "Confusion" in page and "Left out 1 rows" in page
     assert set(pd.read_csv(out / "scores.csv")["model"]) == {"naive", "logistic", "dense", "model"}
+    with pytest.raises(SystemExit):
+        main(["classify", str(file), "--text", "kind", "--label", "mail body", "--out", str(out)])
+    assert "different labels" in capsys.readouterr().err
     main(["predict", str(out), str(file)])
     found = pd.read_csv(io.StringIO(capsys.readouterr().out))
     assert found["prediction"][:2].tolist() == ["'=1+1", HOSTILE[1]] and len(found) == 62

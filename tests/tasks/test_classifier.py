@@ -1,4 +1,5 @@
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -150,7 +151,9 @@ def test_scikit_learns_checks(kind):
     """On the baseline, which shares all that they examine; a network would take many minutes."""
     accurate = ("check_classifiers_train", "check_regressors_train", "check_classifiers_classes")
     for estimator, check in estimator_checks_generator(kind("naive", **QUICK)):
-        if check.func.__name__ not in (*accurate, "check_array_api_input"):
+        name = check.func.__name__
+        shared = kind is zoo.Regressor and not re.search("regress|supervised|_y_", name)
+        if not shared and name not in (*accurate, "check_array_api_input"):
             check(estimator)
 
 

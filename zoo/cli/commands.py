@@ -181,7 +181,9 @@ def _with_predictions(task: Any, frame: pd.DataFrame, column: str | None) -> pd.
         added = [chances.idxmax(axis=1).rename("prediction"), chances.round(6).add_prefix("p_")]
     else:
         added = [pd.DataFrame(task.predict(texts)).rename(columns=lambda n: f"prediction{n or ''}")]
-    return frame.join(pd.concat(added, axis=1), lsuffix="_earlier")
+    new = pd.concat(added, axis=1)
+    kept = frame.rename(columns={name: f"{name}_earlier" for name in new})
+    return pd.concat([kept, new], axis=1)
 
 
 def run_export(args: Namespace) -> None:

@@ -51,7 +51,7 @@ class Plan:
         affordable = _MICROSECONDS / (_STEP_COST + batch * reader.cost(lengths))
         steps = max(reader.passes * 0.8 * rows / batch, reader.fewest_steps)
         steps = max(min(steps, max(affordable / 2, reader.fewest_steps)), 2 * rows / batch)
-        most = _MOST_NETWORKS if rows < 2 * _MOST_JUDGED else 2
+        most = _MOST_NETWORKS if rows < 2 * _MOST_JUDGED and budget > 0.2 else 2
         networks = int(np.clip(affordable / steps, 1, most))
         return cls(networks, batch, max(round(budget * steps / EPOCHS), 1), reader.rate)
 
