@@ -96,10 +96,8 @@ def main(run: common.Run) -> None:
     small = [
         part[:, ::2, ::2].reshape(len(part), -1).astype("float32") for part in (x[:20_000], x_test)
     ]
-    outputs, decoders = (
-        {"naive": [captions[row][0] for row in pairwise_distances_argmin(small[1], small[0])]},
-        {},
-    )
+    nearest, decoders = pairwise_distances_argmin(small[1], small[0]), {}
+    outputs = {"naive": [captions[row][0] for row in nearest]}
     for name, attention in (("no_attention", None), ("best", "dot")):
         model = run.train(
             name,

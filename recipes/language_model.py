@@ -71,10 +71,8 @@ def main(run: common.Run) -> None:
     for cell in run.args.cells:
         options = {"units": 32 if run.args.quick else 208, "num_layers": 2, "dropout": 0.1}
         options |= {"vocab_size": size, "return_sequences": True}
-        build, began = (
-            functools.partial(zoo.models.build, CELLS[cell], (None,), size, **options),
-            time.process_time(),
-        )
+        build = functools.partial(zoo.models.build, CELLS[cell], (None,), size, **options)
+        began = time.process_time()
         model = run.train(
             cell,
             functools.partial(build, stateful_batch=BATCH),

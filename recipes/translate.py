@@ -50,10 +50,8 @@ def main(run: common.Run) -> None:
 
     outputs, tasks = {"naive": list(nearest(*known, wanted))}, {}
     for kind in args.attention:
-        name, task = (
-            "no_attention" if kind == "none" else kind,
-            zoo.Translator(attention=None if kind == "none" else kind),
-        )
+        name = "no_attention" if kind == "none" else kind
+        task = zoo.Translator(attention=None if kind == "none" else kind)
         tasks[name] = run.fit_task(name, task, *known)
         outputs[name] = task.predict(wanted)
     best = min(
