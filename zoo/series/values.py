@@ -28,14 +28,14 @@ def categories_of(column: pd.Series) -> list[str] | None:
 
 def one_hot(column: pd.Series, labels: list[str]) -> tuple[np.ndarray, list[str]]:
     """A row for each cell, NaN if it is empty; and the values that are in no category."""
-    places = _yes_and_no(labels)
-    blank = np.eye(2)[0] if UNMARKED in labels and places else np.full(len(labels), np.nan)
-    places |= {_plain(label): place for place, label in enumerate(labels)}
+    answers = _yes_and_no(labels)
+    blank = np.eye(2)[0] if UNMARKED in labels and answers else np.full(len(labels), np.nan)
+    places = answers | {_plain(label): place for place, label in enumerate(labels)}
     exact = {label: place for place, label in enumerate(labels)}
     codes, distinct = pd.factorize(column)
     texts = _labels(distinct)
     found = np.array([exact.get(text, places.get(_plain(text), -1)) for text in texts], int)
-    if _yes_and_no(labels) and (found < 0).any():
+    if answers and (found < 0).any():
         raise ValueError(
             f"Column {column.name!r} holds {texts[found.argmin()]!r}, and the model knows it only "
             "as a yes or no. Write one of those, or fit again."

@@ -61,7 +61,7 @@ def draw(x: np.ndarray, real: np.ndarray, length: float, rng: np.random.Generato
 
 
 def features(x: Any, real: Any, arrays: Arrays) -> Any:
-    """(batch, 3, features): means over all the steps, over those clear of the ends, and early
+    """A row a series, in thirds: means over all the steps, over those clear of the ends, and early
     against late. `x` is zero where `real` is."""
     stride, steps = float(arrays["stride"]), tf.shape(x)[1]
     count = tf.range(tf.cast(steps, tf.float32) / stride)
@@ -83,4 +83,4 @@ def features(x: Any, real: Any, arrays: Arrays) -> Any:
 
     groups = (_lines(x, real, arrays["mixtures"]), arrays["dilations"], arrays["filters"])
     result = tf.map_fn(pooled, groups, fn_output_signature=tf.float32, parallel_iterations=2)
-    return tf.reshape(tf.transpose(result, (1, 2, 0, 3)), (-1, 3, GROUPS * len(_SHAPES)))
+    return tf.reshape(tf.transpose(result, (1, 2, 0, 3)), (-1, 3 * GROUPS * len(_SHAPES)))

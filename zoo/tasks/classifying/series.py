@@ -94,7 +94,6 @@ class Series(Reader):
         some = pd.DataFrame((raw.values[picks] - mean) / spread)
         knots = some.quantile(np.linspace(0, 1, _KNOTS + 1)).fillna(0).to_numpy("float32").T
         arrays = {"mean": mean, "spread": spread, "knots": knots, "gaps": values.mask.any()}
-        arrays["length"] = np.float32(np.quantile(raw.lengths, 0.75))
         reader = cls(arrays)
         sample = by_length(raw.lengths, rng.permutation(len(raw))[:64], 1 << 20)[0]
         x, real, _ = reader.scaled(tf.constant(raw.padded(sample)))
@@ -168,7 +167,7 @@ class Series(Reader):
 
     def _features(self, read: dict[str, Any]) -> dict[str, Any]:
         pooled = filters.features(read["x"], read["real"], self.arrays)
-        return {"filters": keras.layers.Flatten()(pooled), "summary": read["summary"]}
+        return {"filters": pooled, "summary": read["summary"]}
 
     def linear(self, read: dict[str, Any]) -> dict[str, Any]:
         return ridges.scores(self._features(read), self.arrays)

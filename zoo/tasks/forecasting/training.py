@@ -15,6 +15,7 @@ from keras import ops
 
 from zoo.series.panel import Panel
 from zoo.series.scores import naive_errors
+from zoo.training import buckets
 from zoo.training.schedules import Cycles, adam
 
 from .features import scale
@@ -128,10 +129,7 @@ class Trainer:
             truth = tf.cast(tf.stack([tf.where(usable, part, 0) for part in truth], 1), tf.float32)
             return scaled.inputs, dict.fromkeys(names, truth)
 
-        spec = tf.nest.map_structure(
-            lambda array: tf.TensorSpec((None, *array.shape[1:]), array.dtype), next(batches())
-        )
-        return tf.data.Dataset.from_generator(batches, output_signature=spec).map(prepare)
+        return buckets.dataset(batches, free_length=0).map(prepare)
 
     def drawn(self, panel: Panel, names: list[str], seed: list[int]) -> tf.data.Dataset:
         windows = Windows(panel, self.layout)
