@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from zoo import quiet
-from zoo.failures import plain_errors
-from zoo.outputs import results, writable_folder
+from zoo._io.failures import plain_errors
+from zoo._io.outputs import results, writable_folder
 
 quiet.import_tensorflow()
 

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from zoo.failures import plain_errors
-from zoo.outputs import results
+from zoo._io.failures import plain_errors
+from zoo._io.outputs import results
 
 
 @pytest.mark.parametrize(

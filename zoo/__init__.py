@@ -4,7 +4,7 @@ import importlib
 from typing import Any
 
 _HOMES = {
-    "read_table": "zoo.series.tables",
+    "read_table": "zoo.tables",
     "windows": "zoo.series.windows",
     "convert": "zoo.models.conversion",
     "list_models": "zoo.models",
@@ -13,11 +13,11 @@ _HOMES = {
     "Stream": "zoo.serving.stream",
     "Decoder": "zoo.serving.decoder",
     "export": "zoo.serving.export",
-    "Forecaster": "zoo.tasks.forecaster",
-    "Classifier": "zoo.tasks.classifier",
-    "Regressor": "zoo.tasks.classifier",
-    "Translator": "zoo.tasks.translator",
-    "backtest": "zoo.tasks.backtesting",
+    "Forecaster": "zoo.tasks.forecasting.forecaster",
+    "Classifier": "zoo.tasks.classifying.classifier",
+    "Regressor": "zoo.tasks.classifying.classifier",
+    "Translator": "zoo.tasks.translating.translator",
+    "backtest": "zoo.tasks.forecasting.backtesting",
     "load": "zoo.tasks.loading",
 }
 _PACKAGES = ("datasets", "layers", "models", "quiet")

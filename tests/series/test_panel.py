@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 from zoo.series.columns import find_columns
 from zoo.series.panel import Panel, Schema
-from zoo.series.tables import read_table
+from zoo.tables import read_table
 
 
 def build(table, absent="missing", **names):

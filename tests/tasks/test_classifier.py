@@ -12,8 +12,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
 import zoo
-from zoo.tasks import words
 from zoo.tasks.classifying.stacking import stack
+from zoo.text import words
 
 QUICK = {"budget": 0.1, "verbose": False}
 

@@ -3,7 +3,7 @@ import pytest
 import tensorflow as tf
 
 import zoo
-from zoo.tasks.subwords import UNKNOWN, Subwords
+from zoo.text.subwords import UNKNOWN, Subwords
 
 FRENCH, CHINESE = ["zéro", "un", "deux", "trois", "quatre"], "零一二三四"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pooch
 
-from zoo.outputs import replacing
+from zoo._io.outputs import replacing
 
 from .manifest import MANIFEST
 

@@ -157,8 +157,9 @@ class Recurrent(keras.layers.RNN):
         return native and probes.export_format.get() == "onnx" and not self.why_no_kernel()
 
     def _kernel_loop(self, sequences: Any, states: list[Any], mask: Any, training: bool) -> Result:
+        from zoo.kernels import ops as kernels
+
         from . import probes
-        from ._kernels import ops as kernels
 
         y, *final = kernels.recur(
             self,

@@ -5,8 +5,9 @@ from typing import Any
 import keras
 
 from zoo.layers import GRU, LSTM, Bidirectional, Masking, SimpleRNN, TimeDistributed
+from zoo.layers.states import state_variables
 
-from .network import Network, state_variables
+from .network import Network
 
 _TO_KERAS = {
     ours: getattr(keras.layers, ours.__name__)

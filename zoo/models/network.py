@@ -6,12 +6,6 @@ from typing import Any
 import keras
 
 
-def state_variables(model: keras.Layer) -> list[keras.Variable]:
-    """The states of stateful layers. Keras leaves a recurrent layer's out of `model.variables`."""
-    layers = (layer for layer in model._flatten_layers() if getattr(layer, "stateful", False))
-    return [state for layer in layers for state in getattr(layer, "states", None) or ()]
-
-
 @keras.saving.register_keras_serializable("zoo")
 class Network(keras.Model):
     """A Functional model whose `fit` and `predict` skip Keras's overhead on a CPU.
@@ -21,8 +15,8 @@ class Network(keras.Model):
 
     def fit(self, *args: Any, **kwargs: Any) -> keras.callbacks.History:
         if keras.backend.backend() == "tensorflow":
-            from .epochs import Epochs
-            from .steps import runs_lean
+            from zoo.training.epochs import Epochs
+            from zoo.training.steps import runs_lean
 
             if runs_lean(self):
                 return Epochs(self, *args, **kwargs).run()
@@ -57,7 +51,7 @@ class Network(keras.Model):
     def _predict_directly(self, x: Any, batch_size: int | None, default: int, verbose: Any) -> Any:
         if keras.backend.backend() != "tensorflow":
             return None
-        from . import prediction
+        from zoo.training import prediction
 
         arrays = prediction.as_inputs(self, x)
         if arrays is None:

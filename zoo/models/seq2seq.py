@@ -10,13 +10,12 @@ import keras
 import numpy as np
 
 from zoo import layers
+from zoo.text.tokens import END, PAD, START
 
 from .builders import both_ways, cell_named
 from .network import Network
 from .registry import register
 from .stack import Shape, check_count, check_dropout, check_shape
-
-PAD, START, END = 0, 1, 2  # target tokens; a vocabulary's own ids begin at 3
 
 
 def teacher_forced(tokens: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -1,12 +1,12 @@
 """The one stack that every recurrent builder makes."""
 
-import numbers
 from collections.abc import Callable
 from typing import Any, TypedDict
 
 import keras
 
 from zoo import layers
+from zoo._arguments import check_count
 
 from .network import Network
 
@@ -24,14 +24,6 @@ class Options(TypedDict, total=False):
     mask_value: float | None
     vocab_size: int | None
     stateful_batch: int | None
-
-
-def check_count(model: str, name: str, value: Any) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 1:
-        raise ValueError(
-            f"{model}: expected {name} to be a whole number of at least 1, received {value!r}."
-        )
-    return int(value)
 
 
 def check_dropout(model: str, rate: float) -> None:

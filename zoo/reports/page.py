@@ -9,7 +9,7 @@ import jinja2
 import pandas as pd
 from matplotlib.figure import Figure
 
-from zoo.series.evaluation import Backtest
+from zoo.evaluation.backtests import Backtest
 from zoo.series.panel import Panel
 
 from . import plots

@@ -9,7 +9,7 @@ from matplotlib import dates
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from zoo.series.evaluation import Backtest
+from zoo.evaluation.backtests import Backtest
 from zoo.series.panel import Panel
 
 _SHOWN = 6

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_bool_dtype, is_list_like, is_numeric_dtype
 
-from zoo.series.tables import parse_dates
+from zoo.tables import parse_dates
 
 Names = str | Iterable[str] | None
 

@@ -12,8 +12,8 @@ from pandas.api.types import is_numeric_dtype
 
 from zoo.series.calendar import DAY, Calendar, stamp_text
 from zoo.series.columns import Columns, as_frame, match_names
-from zoo.series.tables import parse_dates
 from zoo.series.values import as_numbers, categories_of, cell_of, one_hot
+from zoo.tables import parse_dates
 
 _ARRAYS = ("offsets", "starts", "lengths", "y", "past", "future", "static")
 MAX_CELLS = 250_000_000  # steps on the grid times encoded columns: 2 GB of float64

@@ -9,10 +9,10 @@ import numpy as np
 import tensorflow as tf
 
 from zoo import layers
+from zoo._arguments import check_count
 from zoo.layers import probes
 from zoo.layers.decoder import Memory
 from zoo.models.seq2seq import teacher_forced
-from zoo.models.stack import check_count
 
 from . import beam
 from .servable import Servable, example_input

@@ -9,8 +9,8 @@ import keras
 import numpy as np
 from keras import layers as stock
 
+from zoo.kernels.standalone import Run
 from zoo.layers import Recurrent
-from zoo.layers._kernels.standalone import Run
 
 from .chain import Chain, State
 

@@ -11,9 +11,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from zoo._io.outputs import replacing
 from zoo.layers import probes
-from zoo.models.network import state_variables
-from zoo.outputs import replacing
+from zoo.layers.states import state_variables
 
 from .servable import Servable, from_model, named
 

@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
 
-from zoo.quiet import muted
+from zoo._io.noise import muted
 
 from . import saved_model
 from .servable import Arrays, Servable

@@ -12,10 +12,10 @@ import tf2onnx
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 from tf2onnx.onnx_opset.controlflow import Select
 
-from zoo.layers._kernels import cells
-from zoo.layers._kernels.library import FORWARD_OP
-from zoo.layers._kernels.ops import settings_of
-from zoo.quiet import muted
+from zoo._io.noise import muted
+from zoo.kernels import cells
+from zoo.kernels.library import FORWARD_OP
+from zoo.kernels.ops import settings_of
 
 from .servable import Arrays, Servable, named
 

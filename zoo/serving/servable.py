@@ -10,7 +10,7 @@ import tensorflow as tf
 from numpy.random import Generator
 
 from zoo.layers import Masking
-from zoo.models.network import state_variables
+from zoo.layers.states import state_variables
 
 Arrays = dict[str, np.ndarray]
 

@@ -13,14 +13,14 @@ from zipfile import BadZipFile
 import keras
 import numpy as np
 
-from zoo.outputs import replacing
+from zoo._io.outputs import replacing
 
 FORMAT_VERSION = 1
 _TASKS = {
-    "Forecaster": "forecaster",
-    "Classifier": "classifier",
-    "Regressor": "classifier",
-    "Translator": "translator",
+    "Forecaster": "forecasting.forecaster",
+    "Classifier": "classifying.classifier",
+    "Regressor": "classifying.classifier",
+    "Translator": "translating.translator",
 }
 _FILES = {"task.json", "arrays.npz"}
 _DAMAGE = (

@@ -14,9 +14,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from zoo.models.epochs import Epochs
-from zoo.models.network import state_variables
-from zoo.outputs import replacing
+from zoo._io.outputs import replacing
+from zoo.layers.states import state_variables
+from zoo.training.epochs import Epochs
 
 from .schedules import Adam
 

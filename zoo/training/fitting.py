@@ -8,8 +8,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from zoo.models.epochs import Epochs
-from zoo.models.steps import steps_for
+from zoo.training.epochs import Epochs
+from zoo.training.steps import steps_for
 
 from .checkpoints import Checkpoint
 from .replicas import replica_steps, total

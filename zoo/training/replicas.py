@@ -14,7 +14,7 @@ import tensorflow as tf
 from tensorflow.python.distribute import distribute_lib
 
 from zoo.layers import probes
-from zoo.models.steps import Logs, Steps, steps_for
+from zoo.training.steps import Logs, Steps, steps_for
 
 _SUM = tf.distribute.ReduceOp.SUM
 

@@ -9,9 +9,9 @@ from scipy import sparse
 from sklearn.linear_model import Ridge
 
 from zoo import layers
+from zoo.text import words
 from zoo.training.buckets import by_length
 
-from .. import words
 from .reader import Reader
 from .training import Folds
 

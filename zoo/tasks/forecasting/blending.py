@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 from scipy.special import ndtri
 
-from zoo.series.scores import clear_gain
+from zoo.evaluation.scores import clear_gain
 
 from .layout import LARGE_PANEL
 

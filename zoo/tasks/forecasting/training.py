@@ -13,8 +13,8 @@ import numpy as np
 import tensorflow as tf
 from keras import ops
 
+from zoo.evaluation.scores import naive_errors
 from zoo.series.panel import Panel
-from zoo.series.scores import naive_errors
 from zoo.training import buckets
 from zoo.training.schedules import Cycles, adam
 

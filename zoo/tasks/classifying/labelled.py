@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from .columns import match_names
+from zoo.series.columns import match_names
 
 
 def labelled_texts(

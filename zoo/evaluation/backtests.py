@@ -6,8 +6,8 @@ import functools
 import numpy as np
 import pandas as pd
 
+from zoo.evaluation.scores import clear_gain, point_scores
 from zoo.series.panel import Panel
-from zoo.series.scores import clear_gain, point_scores
 
 _RIVALS = ("network", "dense", "naive", "seasonal_naive")
 

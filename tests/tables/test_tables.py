@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 from zoo import read_table
-from zoo.series.tables import files
+from zoo.tables import files
 
 PLAIN = "date,sales\n2024-01-30,1.5\n2024-01-31,2\n2024-02-01,3\n"
 

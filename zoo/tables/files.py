@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from zoo.series.tables.numbers import looks_numeric
+from zoo.tables.numbers import looks_numeric
 
 MAX_BYTES = 1 << 30
 MAX_CELLS = 200_000_000

@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from zoo.series.tables.dates import MONTHS, QUARTERS, from_parts, parse_clock
+from zoo.tables.dates import MONTHS, QUARTERS, from_parts, parse_clock
 
 _PARTS = {
     "year": "year|yr|yyyy|jahr|année|año|ano",

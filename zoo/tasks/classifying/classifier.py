@@ -10,9 +10,10 @@ from scipy import special
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import check_array, column_or_1d
 
-from . import words
-from .classifying.estimator import SequenceEstimator
-from .classifying.texts import Texts
+from zoo.text import words
+
+from .estimator import SequenceEstimator
+from .texts import Texts
 
 MAX_CLASSES = 10_000
 

@@ -7,11 +7,11 @@ from typing import Literal
 
 import pandas as pd
 
-from zoo.series.tables import files
-from zoo.series.tables.dates import AmbiguousDates, Dates, check_order, find_dates, parse_dates
-from zoo.series.tables.joining import join_dates
-from zoo.series.tables.layout import find_table
-from zoo.series.tables.numbers import MARK_NAMES, Numerals, find_numerals
+from zoo.tables import files
+from zoo.tables.dates import AmbiguousDates, Dates, check_order, find_dates, parse_dates
+from zoo.tables.joining import join_dates
+from zoo.tables.layout import find_table
+from zoo.tables.numbers import MARK_NAMES, Numerals, find_numerals
 
 
 def read_table(

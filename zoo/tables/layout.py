@@ -7,9 +7,9 @@ from enum import Enum, auto
 import numpy as np
 import pandas as pd
 
-from zoo.series.tables.dates import looks_like_date
-from zoo.series.tables.files import Grid
-from zoo.series.tables.numbers import MISSING, looks_numeric
+from zoo.tables.dates import looks_like_date
+from zoo.tables.files import Grid
+from zoo.tables.numbers import MISSING, looks_numeric
 
 _HEAD_ROWS, _FOOT_ROWS, _PROBED_COLUMNS = 120, 30, 40
 _TOTAL = re.compile(

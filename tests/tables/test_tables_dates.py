@@ -5,7 +5,7 @@ import datetime
 import pandas as pd
 import pytest
 
-from zoo.series.tables import parse_dates
+from zoo.tables import parse_dates
 
 
 def parse(*cells, name="date", order=None):

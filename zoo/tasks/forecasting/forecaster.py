@@ -11,23 +11,23 @@ import pandas as pd
 import tensorflow as tf
 
 from zoo import models
-from zoo.models.stack import check_count
+from zoo._arguments import check_count
+from zoo.evaluation.scores import naive_errors
 from zoo.series.calendar import stamp_text
 from zoo.series.columns import Names, find_columns
 from zoo.series.panel import Panel, Schema
-from zoo.series.scores import naive_errors
 from zoo.serving.servable import Servable
 from zoo.training.stopping import KeepBest
 
-from .base import Task, copy_of, own_randomness
-from .forecasting import serving
-from .forecasting.blending import SIMPLE, Blend, calibrate, choose_weights, temper, window_losses
-from .forecasting.features import scale
-from .forecasting.inference import Inference, blended, interval_names
-from .forecasting.layout import MAX_WINDOW, Layout
-from .forecasting.network import network
-from .forecasting.training import EPOCHS, HeldOut, Trainer, hold_out
-from .forecasting.windows import Raw, Windows
+from ..base import Task, copy_of, own_randomness
+from . import serving
+from .blending import SIMPLE, Blend, calibrate, choose_weights, temper, window_losses
+from .features import scale
+from .inference import Inference, blended, interval_names
+from .layout import MAX_WINDOW, Layout
+from .network import network
+from .training import EPOCHS, HeldOut, Trainer, hold_out
+from .windows import Raw, Windows
 
 MAX_HORIZON = 10_000
 _FEWEST_STEPS = 12  # over all series, before a network is worth training

@@ -7,20 +7,20 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from zoo.models.stack import check_count
-from zoo.series import evaluation
+from zoo._arguments import check_count
+from zoo.evaluation import backtests
+from zoo.evaluation.scores import naive_errors
 from zoo.series.columns import find_columns
 from zoo.series.panel import Panel
-from zoo.series.scores import naive_errors
 
 from .forecaster import Forecaster
-from .forecasting.inference import Inference, blended
-from .forecasting.windows import Windows
+from .inference import Inference, blended
+from .windows import Windows
 
 _MOST_FOLDS, _ENOUGH_FORECASTS = 24, 200
 
 
-class Backtest(evaluation.Backtest):
+class Backtest(backtests.Backtest):
     def plot(self) -> dict[str, Any]:
         """The report's backtest pictures, as matplotlib figures by heading."""
         from zoo.reports import plots

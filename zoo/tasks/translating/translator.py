@@ -11,19 +11,19 @@ import pandas as pd
 import tensorflow as tf
 
 from zoo import models
+from zoo._arguments import check_count
 from zoo.layers import probes
 from zoo.models.seq2seq import END, teacher_forced
-from zoo.models.stack import check_count
 from zoo.serving.decoder import Decoder
 from zoo.serving.servable import Servable
+from zoo.text import words
+from zoo.text.subwords import SPACE, Subwords
 from zoo.training import buckets
 from zoo.training.buckets import Ragged
 from zoo.training.schedules import Cycles, adam
 from zoo.training.stopping import KeepBest
 
-from . import words
-from .base import Task, copy_of, own_randomness
-from .subwords import SPACE, Subwords
+from ..base import Task, copy_of, own_randomness
 
 MAX_CHARACTERS = 2000
 EPOCHS = 10  # equal parts of the training, after each of which the network is judged

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from zoo.models.seq2seq import END
+from zoo.text.tokens import END
 
 from . import words
 

@@ -1,0 +1,1 @@
+"""Atomic outputs, exit statuses and start-up noise."""

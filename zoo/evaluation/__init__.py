@@ -1,0 +1,1 @@
+"""Scores, and the one rule for when a model beats another. Nothing here imports TensorFlow."""

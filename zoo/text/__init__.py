@@ -1,0 +1,1 @@
+"""One way to fold text; words and subwords. Only `words` and `subwords` need TensorFlow."""
