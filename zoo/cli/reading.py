@@ -8,7 +8,7 @@ import pandas as pd
 
 import zoo
 from zoo.series.columns import find_columns
-from zoo.series.panel import Panel
+from zoo.series.panel import Panel, Schema
 
 _PARTS = ("time", "id", "target", "past", "future", "static")
 
@@ -45,19 +45,26 @@ def add_column_flags(command: ArgumentParser) -> None:
     )
 
 
-def read_file(args: Namespace, text: Any = ()) -> pd.DataFrame:
+def table_options(args: Namespace) -> dict[str, Any]:
+    """The flags of `add_column_flags`, as arguments for `Panel.from_table` or a task's `fit`."""
+    return {name: getattr(args, name) for name in (*_PARTS, "absent")}
+
+
+def read_file(args: Namespace, text: Any = (), schema: Schema | None = None) -> pd.DataFrame:
+    if schema is not None:
+        text = [*schema.columns.id, *schema.categories]
     options = {name: getattr(args, name) for name in ("date_order", "decimal", "sheet", "encoding")}
     return zoo.read_table(args.file, text=text, **options)
 
 
-def read_panel(args: Namespace) -> Panel:
+def read_panel(args: Namespace, *, new_series: bool = False) -> Panel:
     frame = read_file(args)
     try:
         columns = find_columns(frame, **{part: getattr(args, part) for part in _PARTS})
     except ValueError as error:  # the wrong sheet is a likely cause
         sheets = [note for note in frame.attrs["notes"] if "--sheet" in note]
         raise ValueError(" ".join([str(error), *sheets])) from None
-    return Panel.from_frame(frame, columns, absent=args.absent)
+    return Panel.from_frame(frame, columns, absent=args.absent, new_series=new_series)
 
 
 def roles(panel: Panel) -> list[str]:

@@ -156,6 +156,15 @@ class Calendar:
             return f"every {self.stride // size} {words[size]}s"
         return {WEEK: "weekly", DAY: "daily", HOUR: "hourly"}.get(size, f"every {words[size]}")
 
+    @property
+    def slack(self) -> int:
+        """How many positions a run of real steps may skip, when the clocks go forward."""
+        return 0
+
+    def exists(self, positions: ArrayLike) -> np.ndarray:
+        """Which positions are real times. Those in the hour that the clocks skip are not."""
+        return np.ones(np.shape(positions), bool)
+
     def repeats_at_clock_change(self, positions: np.ndarray) -> np.ndarray:
         """Which zoneless stamps occur twice in Europe, North America or Australasia."""
         if self._zone is not None or not 0 < self.duration <= HOUR:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from pandas.api.types import is_numeric_dtype
 
 from zoo.series.calendar import DAY, Calendar, stamp_text
-from zoo.series.columns import Columns, as_frame, match_names
+from zoo.series.columns import Columns, Names, as_frame, find_columns, match_names
 from zoo.series.values import as_numbers, categories_of, cell_of, one_hot
 from zoo.tables import parse_dates
 
@@ -67,20 +67,79 @@ class Panel:
     future: np.ndarray
     static: np.ndarray
     notes: list[str]
+    labels: pd.DataFrame
+    rows: np.ndarray | None = None
 
     @staticmethod
-    def from_frame(frame: pd.DataFrame, columns: Columns, *, absent: str = "missing") -> "Panel":
+    def from_table(
+        frame: pd.DataFrame,
+        *,
+        target: Names = None,
+        time: Names = None,
+        id: Names = None,
+        past: Names = (),
+        future: Names = (),
+        static: Names = (),
+        absent: str = "missing",
+        missing: Any = None,
+        repeats: str | None = None,
+        every: str | None = None,
+        zone: str | None = None,
+        date_format: str | None = None,
+        new_series: bool = False,
+    ) -> "Panel":
+        """Read a table, finding the columns that are evident."""
+        columns = find_columns(
+            frame, target=target, time=time, id=id, past=past, future=future, static=static
+        )
+        return Panel.from_frame(frame, columns, absent=absent, new_series=new_series)
+
+    def select(self, series: ArrayLike) -> Self:
+        """The panel of these series alone, in the order given."""
+        series = np.arange(len(self.lengths))[np.asarray(series)]
+        offsets = np.concatenate(([0], np.diff(self.offsets)[series].cumsum()))
+        owner, step = _unroll(offsets)
+        taken = self.offsets[series][owner] + step
+        return replace(
+            self,
+            offsets=offsets,
+            rows=None,
+            keys=self.keys.iloc[series].reset_index(drop=True),
+            labels=self.labels.iloc[series].reset_index(drop=True),
+            **{name: getattr(self, name)[series] for name in ("starts", "lengths", "static")},
+            **{name: getattr(self, name)[taken] for name in ("y", "past", "future")},
+        )
+
+    def check_plan(self, horizon: int) -> None:
+        """Raise ValueError if a series lacks a known-future row within the horizon."""
+        planned = np.diff(self.offsets) - self.lengths
+        if self.schema.columns.future and (planned < horizon).any():
+            series = int((planned < horizon).argmax())
+            position = self.starts[series] + self.lengths[series] + planned[series]
+            date = stamp_text(self.schema.calendar.times([position])[0])
+            raise ValueError(f"The known-future columns have no row for {date}.")
+
+    def ahead(self, horizon: int, made: int | None = None) -> tuple[pd.DataFrame, np.ndarray]:
+        """The id and time of each series' next steps, and which forecast step answers each."""
+        series = np.arange(len(self.lengths))[:, None]
+        steps = np.tile(np.arange(horizon), (len(series), 1))
+        return self.index_frame(series, (self.starts + self.lengths)[:, None] + steps), steps
+
+    @staticmethod
+    def from_frame(
+        frame: pd.DataFrame, columns: Columns, *, absent: str = "missing", new_series: bool = False
+    ) -> "Panel":
         """Read a table, inferring its calendar and categories."""
         if absent not in ("missing", "zero"):
             raise ValueError(f'absent= (--absent) must be "missing" or "zero", not {absent!r}.')
-        rows = _Rows(frame, columns)
+        rows = _Rows(frame, columns, new_series)
         calendar = rows.on_time(lambda t: Calendar.infer(t, rows.series, sparse=absent == "zero"))
         covariates = [rows.frame[name] for name in columns.past + columns.future + columns.static]
         categories = {c.name: found for c in covariates if (found := categories_of(c)) is not None}
         return _assemble(rows, Schema(columns, calendar, absent, categories))
 
     @staticmethod
-    def with_schema(frame: pd.DataFrame, schema: Schema) -> "Panel":
+    def with_schema(frame: pd.DataFrame, schema: Schema, *, new_series: bool = False) -> "Panel":
         """Read new data under a fitted schema."""
         table = as_frame(frame)
         for part, names in asdict(schema.columns).items():
@@ -92,7 +151,7 @@ class Panel:
                     f"The model was fitted with the {part} column(s) {wanted}, and this table has "
                     f"{', '.join(table.columns)}. Add or rename what is missing."
                 ) from None
-        return _assemble(_Rows(table, schema.columns), schema)
+        return _assemble(_Rows(table, schema.columns, new_series), schema)
 
     def cut(self, lengths: ArrayLike) -> Self:
         """The panel as it was known when each series had `lengths` steps of history."""
@@ -132,13 +191,18 @@ class Panel:
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Everything but the schema and notes, in a form that `np.savez` stores without pickle."""
         keys = np.frombuffer(self.keys.to_parquet(), np.uint8)
-        return {"keys": keys, **{name: getattr(self, name) for name in _ARRAYS}}
+        labels = np.frombuffer(self.labels.to_parquet(), np.uint8)
+        return {"keys": keys, "labels": labels, **{name: getattr(self, name) for name in _ARRAYS}}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray], schema: Schema) -> Self:
         keys = pd.read_parquet(io.BytesIO(arrays["keys"].tobytes()))
         keys = keys.reindex(range(len(arrays["starts"])))  # Parquet keeps no rows without columns
-        return cls(schema, keys, notes=[], **{name: arrays[name] for name in _ARRAYS})
+        labels = pd.read_parquet(io.BytesIO(arrays.get("labels", arrays["keys"]).tobytes()))
+        labels = labels.reindex(keys.index)
+        return cls(
+            schema, keys, notes=[], labels=labels, **{name: arrays[name] for name in _ARRAYS}
+        )
 
     def index_frame(self, series: ArrayLike, positions: ArrayLike) -> pd.DataFrame:
         """The user's id and time columns for pairs of series number and calendar position."""
@@ -176,8 +240,9 @@ class Panel:
 class _Rows:
     """The rows of a table with typed targets, a time and a series number each."""
 
-    def __init__(self, data: pd.DataFrame, columns: Columns) -> None:
+    def __init__(self, data: pd.DataFrame, columns: Columns, new_series: bool) -> None:
         table = as_frame(data)
+        self.count = len(table)
         self.notes = list(table.attrs.get("notes", ()))
         table.attrs = {}
         used = {}
@@ -201,7 +266,7 @@ class _Rows:
 
         series, keys = _number_series(frame[list(columns.id)])
         valued = np.bincount(series[~empty], minlength=len(keys)) > 0
-        if not valued.all():
+        if not valued.all() and not (new_series and columns.future):
             example = _joined(keys[~valued])[0]
             self.notes.append(
                 f"Dropped {(~valued).sum():,} series with no observed value, such as {example}."
@@ -233,12 +298,15 @@ def _assemble(rows: _Rows, schema: Schema) -> Panel:
     series, positions, n = rows.series, rows.on_time(calendar.positions), len(rows.keys)
 
     observed = ~np.isnan(rows.y).all(axis=1)
+    new = np.bincount(series[observed], minlength=n) == 0
+    observed |= new[series]
     starts = _per_series(np.minimum, series[observed], positions[observed], n)
     last_observed = _per_series(np.maximum, series[observed], positions[observed], n)
+    last_observed[new] = starts[new] - 1
     last_row = _per_series(np.maximum, series, positions, n)
     ends = last_observed if columns.future else last_row
     if zero:
-        ends = np.full(n, ends.max())
+        ends = np.where(new, ends, ends[~new].max())
     lengths, sizes = ends - starts + 1, np.maximum(ends, last_row) - starts + 1
     inside = positions >= starts[series]
     _check_gaps(np.sort(pd.unique(positions[inside])), starts, starts + sizes - 1, calendar)
@@ -283,7 +351,13 @@ def _assemble(rows: _Rows, schema: Schema) -> Panel:
         latest = f"{columns.time or 'step'} {stamp_text(calendar.times([ends.max()])[0])}"
         notes.append(f"{early:,} of {n:,} series ended early, before {latest}.")
     static = _static(rows, schema, notes)
-    return Panel(schema, rows.keys, offsets, starts, lengths, y, past, future, static, notes)
+    raw = rows.frame[[name for name in columns.static if name not in columns.id]]
+    labels = rows.keys.join(raw.groupby(series).first())
+    places = np.full(rows.count, -1)
+    places[rows.frame.index[inside]] = slots[inside]
+    return Panel(
+        schema, rows.keys, offsets, starts, lengths, y, past, future, static, notes, labels, places
+    )
 
 
 def _check_gaps(used: np.ndarray, starts: np.ndarray, ends: np.ndarray, calendar: Calendar) -> None:

@@ -81,3 +81,23 @@ def _time_order(table: pd.DataFrame) -> np.ndarray:
     if (ranks < 0).any():
         raise ValueError(f"{where} has no date in data row {ranks.argmin() + 1}; fill or drop it.")
     return ranks
+
+
+def take_steps(
+    values: np.ndarray,
+    firsts: np.ndarray,
+    lengths: np.ndarray,
+    steps: np.ndarray,
+    column: np.ndarray | None = None,
+) -> np.ndarray:
+    """Cut windows out of series that are laid end to end in `values`, (rows, columns).
+
+    Window i takes `steps[i]` of the series that starts at row `firsts[i]`, and has NaN where a
+    step is below 0 or not below `lengths[i]`. The result is (windows, steps, columns); with
+    `column`, which names one column for each window, it is (windows, steps, 1).
+    """
+    inside = (steps >= 0) & (steps < lengths[:, None])
+    rows = np.where(inside, firsts[:, None] + steps, 0)
+    taken = values[rows] if column is None else values[rows, column[:, None]][..., None]
+    taken[~inside] = np.nan
+    return taken
