@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import zoo
 from zoo.training import buckets
-from zoo.training.schedules import Adam
+from zoo.training.optimizers import Adam
 from zoo.training.stopping import KeepBest
 
 

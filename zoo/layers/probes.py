@@ -1,32 +1,28 @@
-"""Everything that asks TensorFlow or Keras where a layer is being called.
-
-These lean on private names, so they stay together; tests/layers/test_paths.py fails when one
-of them stops telling the truth.
-"""
+"""Where a layer is being called: on which device, and in what kind of graph."""
 
 import contextlib
 import contextvars
 import functools
-import traceback
 from collections.abc import Callable, Iterator
-from typing import Any
 
+import keras
 import tensorflow as tf
-from keras.src.backend.tensorflow import rnn as keras_rnn
-from tensorflow.python.eager import record
-from tensorflow.python.saved_model import save_context
+
+from zoo._compat import tracing
+from zoo._compat.tracing import tape_active
+from zoo._types import Nested
 
 _OWN_STEP = "zoo_step"
-_STEPS = ("one_step_on_data", "multi_step_on_data", _OWN_STEP)
-_EXPORTERS = ("keras.src.export", "tf2onnx", "tensorflow.lite")
-export_format: contextvars.ContextVar[str] = contextvars.ContextVar("export_format", default="")
+_STEPS = (*tracing.KERAS_STEPS, _OWN_STEP)
+_kept_on_cpu = contextvars.ContextVar("kept_on_cpu", default=False)
+export_format = contextvars.ContextVar("export_format", default="")
 
 
-def step_function(function: Callable[..., Any], **options: Any) -> Any:
+def step_function(function: Callable[..., Nested], **options: object) -> Nested:
     """A `tf.function` that will only run in this process, so layers may take their fast paths."""
 
     @functools.wraps(function)
-    def step(*arguments: Any) -> Any:
+    def step(*arguments: Nested) -> Nested:
         return function(*arguments)
 
     step.__name__ = _OWN_STEP
@@ -42,41 +38,52 @@ def exporting(format: str) -> Iterator[None]:
         export_format.reset(token)
 
 
+@contextlib.contextmanager
+def on_cpu() -> Iterator[None]:
+    """Run or trace on the CPU, and let layers choose their paths as if there were no GPU."""
+    token = _kept_on_cpu.set(True)
+    try:
+        with tf.device("/CPU:0"):
+            yield
+    finally:
+        _kept_on_cpu.reset(token)
+
+
 def gpu_visible() -> bool:
-    return keras_rnn._is_gpu_available()
+    """Whether a call from here would run on a GPU."""
+    return not _kept_on_cpu.get() and bool(tf.config.list_logical_devices("GPU"))
 
 
-def cudnn_takes(layer: Any) -> bool:
+def gpu_hidden() -> bool:
+    """Whether the host has a GPU that is hidden. Keras then turns XLA on, though on the CPU."""
+    return bool(tf.config.list_physical_devices("GPU")) and not tf.config.get_visible_devices("GPU")
+
+
+def cudnn_takes(layer: keras.layers.RNN) -> bool:
+    """Keras's documented conditions for running an LSTM or a GRU on cuDNN."""
     cell = layer.cell
-    options = (cell.activation, cell.recurrent_activation, layer.unroll, cell.use_bias)
-    return keras_rnn.cudnn_ok(*options, reset_after=getattr(cell, "reset_after", None))
-
-
-def tape_active() -> bool:
-    return record.could_possibly_record()
+    return (
+        cell.activation is keras.activations.tanh
+        and cell.recurrent_activation is keras.activations.sigmoid
+        and cell.use_bias
+        and getattr(cell, "reset_after", True)
+        and not layer.unroll
+    )
 
 
 def _in_step_function() -> bool:
-    graph = tf.compat.v1.get_default_graph()
-    while hasattr(graph, "outer_graph"):
-        if graph.name.startswith(_STEPS):
-            return True
-        graph = graph.outer_graph
-    return False
-
-
-def _in_exporter() -> bool:
-    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
-    return save_context.in_save_context() or any(name.startswith(_EXPORTERS) for name in modules)
+    return any(name.startswith(_STEPS) for name in tracing.enclosing_function_names())
 
 
 def why_graph_must_be_portable(training: bool) -> str | None:
     """Kernels and cuDNN are allowed in known places only: any other graph may be an export."""
     if tf.executing_eagerly():
         return None
-    if export_format.get() or _in_exporter():
+    if reason := tracing.TRACING.why_not():
+        return reason
+    if export_format.get() or tracing.exporting():
         return "an export must run without zoo and without a GPU"
-    if tf.__internal__.get_enclosing_xla_context() is not None:
+    if tracing.compiling_with_xla():
         return "XLA compiles the step itself"
     if not (training or tape_active() or _in_step_function()):
         return "this tf.function could be exported; make it with zoo.layers.step_function if not"

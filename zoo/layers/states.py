@@ -2,8 +2,10 @@
 
 import keras
 
+from zoo._compat.structure import all_layers
+
 
 def state_variables(model: keras.Layer) -> list[keras.Variable]:
     """The states of stateful layers. Keras leaves a recurrent layer's out of `model.variables`."""
-    layers = (layer for layer in model._flatten_layers() if getattr(layer, "stateful", False))
+    layers = (layer for layer in all_layers(model) if getattr(layer, "stateful", False))
     return [state for layer in layers for state in getattr(layer, "states", None) or ()]

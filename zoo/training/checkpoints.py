@@ -18,7 +18,7 @@ from zoo._io.outputs import replacing
 from zoo.layers.states import state_variables
 from zoo.training.epochs import Epochs
 
-from .schedules import Adam
+from .optimizers import Adam
 
 FORMAT_VERSION = 1
 _FILE = "checkpoint.npz"

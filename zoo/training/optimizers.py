@@ -1,0 +1,40 @@
+"""The optimizer that zoo's own training uses."""
+
+import keras
+import tensorflow as tf
+from keras import ops
+
+from zoo._compat import moments
+from zoo._types import Tensor
+
+from .schedules import Cycles
+
+
+@keras.saving.register_keras_serializable("zoo")
+class Adam(keras.optimizers.Adam):
+    """Keras's Adam, with each weight updated in one pass over memory in place of a dozen."""
+
+    def update_step(self, gradient: Tensor, variable: tf.Variable, learning_rate: Tensor) -> None:
+        if self.amsgrad or not moments.MOMENTS.works():
+            return super().update_step(gradient, variable, learning_rate)
+        mean, square = moments.moments_of(self, variable)
+        if isinstance(mean, tf.distribute.DistributedValues):
+            return super().update_step(gradient, variable, learning_rate)
+        step = ops.cast(self.iterations + 1, variable.dtype)
+        tf.raw_ops.ResourceApplyAdam(
+            var=variable.handle,
+            m=mean.handle,
+            v=square.handle,
+            beta1_power=self.beta_1**step,
+            beta2_power=self.beta_2**step,
+            lr=ops.cast(learning_rate, variable.dtype),
+            beta1=self.beta_1,
+            beta2=self.beta_2,
+            epsilon=self.epsilon,
+            grad=tf.convert_to_tensor(gradient),
+        )
+
+
+def adam(rate: Cycles, weight_decay: float | None = None) -> keras.Optimizer:
+    """Adam with clipped gradients, which the high rates of a cycle need."""
+    return Adam(rate, global_clipnorm=1.0, weight_decay=weight_decay)
