@@ -1,22 +1,30 @@
 import os
-import subprocess
-import sys
 import textwrap
 from pathlib import Path
 
 import numpy as np
+import processes
 import pytest
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 
+def pytest_configure(config):
+    """Only `-m gpu` sees a GPU, so that every other test means the same on every host."""
+    if config.option.markexpr != "gpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
+
+
 @pytest.fixture(scope="session")
 def python():
-    """Run a script in a new process, and give what it printed."""
+    """Run a script in a new process, and give what it printed.
 
-    def run(script, *arguments, **env):
-        command = [sys.executable, "-c", textwrap.dedent(script), *map(str, arguments)]
-        done = subprocess.run(command, env=os.environ | env, capture_output=True, text=True)
+    TensorFlow is imported already, unless there are environment variables or `fresh=True`.
+    """
+
+    def run(script, *arguments, fresh=False, **environment):
+        start = processes.fresh if fresh or environment else processes.forked
+        done = start("-c", textwrap.dedent(script), *arguments, **environment)
         assert done.returncode == 0, done.stderr[-4000:]
         return done.stdout
 

@@ -1,12 +1,10 @@
 """Each recipe's smoke run."""
 
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import processes
 import pytest
 from PIL import Image
 from scipy.io import wavfile
@@ -47,8 +45,9 @@ OWN_DATA = {
 
 
 def run(name, out, *flags):
-    command = [sys.executable, RECIPES / f"{name}.py", "--quick", "--out", out, *flags]
-    return subprocess.run(command, capture_output=True, text=True, env=os.environ | ONE_THREAD)
+    """The README's first recipe starts from nothing, so that start-up noise would show."""
+    start = processes.fresh if name == "stock_price" else processes.forked
+    return start(RECIPES / f"{name}.py", "--quick", "--out", out, *flags, **ONE_THREAD)
 
 
 @pytest.mark.parametrize(
