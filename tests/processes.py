@@ -32,7 +32,7 @@ def _main(words, environment, folder, streams):
 
 
 def forked(*words, **environment):
-    """Like `python WORDS...`, for a script's path or -c. Variables read at import have no effect."""
+    """Like `python WORDS...`, for a path or -c. Variables read at import have no effect."""
     words = [str(word) for word in words]
     with tempfile.TemporaryDirectory() as folder:
         streams = [Path(folder, "out"), Path(folder, "err")]
