@@ -14,7 +14,7 @@ import pandas as pd
 
 from zoo import quiet
 from zoo._io.failures import plain_errors
-from zoo._io.outputs import results, writable_folder
+from zoo._io.outputs import Draft, results, writable_folder
 
 quiet.import_tensorflow()
 
@@ -22,9 +22,16 @@ import keras  # noqa: E402
 from matplotlib.figure import Figure  # noqa: E402
 
 import zoo  # noqa: E402
-from zoo.training.progress import Progress  # noqa: E402
-from zoo.training.schedules import Cycles, adam  # noqa: E402
+from zoo._types import Nested  # noqa: E402
+from zoo.tasks import saving  # noqa: E402
+from zoo.tasks.base import Task  # noqa: E402
+from zoo.training.driver import Callbacks, Driver, Loss, copy_of, one_cycle  # noqa: E402
 from zoo.training.strategies import NAMES, is_chief  # noqa: E402
+
+_QUICK_EPOCHS = 2
+_QUICK_BUDGET = 0.01
+_EXPORT = "saved_model"
+_EXPORT_PARTS = ("saved_model.pb", "fingerprint.pb", "card.json", "variables", "assets")
 
 
 class Run:
@@ -33,8 +40,11 @@ class Run:
     def __init__(self, args: argparse.Namespace) -> None:
         if (args.epochs is not None and args.epochs < 1) or not 0 <= args.seed < 2**31:
             raise ValueError("Expected --epochs of at least 1, and a --seed from 0 to 2**31 - 1.")
-        self.args, self.out = args, writable_folder(args.out)
+        self.args = args
+        self.out = writable_folder(args.out)
+        saving.check_destination(self.out / "model")
         self.strategy = zoo.strategy(args.strategy)
+        keras.utils.set_random_seed(args.seed)
         self.scores: list[tuple[str, str, float]] = []
         self.curves: dict[str, dict[str, list[float]]] = {}
         self.figures: dict[str, Figure] = {}
@@ -44,39 +54,46 @@ class Run:
         self,
         label: str,
         build: Callable[[], keras.Model],
-        x: Any,
-        y: Any = None,
+        x: Nested,
+        y: Nested = None,
         *,
         epochs: int,
         rate: float = 1e-3,
         cycle: bool = False,
         decay: float | None = None,
         clip: float | None = None,
-        loss: Any = "mse",
-        callbacks: tuple = (),
+        loss: Loss = "mse",
+        callbacks: Callbacks = (),
         **options: Any,
     ) -> keras.Model:
         """Build under the strategy and fit with Adam, at a constant or a one-cycle rate."""
-        epochs = self.args.epochs or (min(epochs, 2) if self.args.quick else epochs)
-        keras.utils.set_random_seed(self.args.seed)
-        rows = None if y is None else math.ceil(len(y) / options.get("batch_size", 32))
-        batches = options.get("steps_per_epoch") or rows or len(x)
-        with self.strategy.scope():
+        if self.args.epochs:
+            epochs = self.args.epochs
+        elif self.args.quick:
+            epochs = min(epochs, _QUICK_EPOCHS)
+        driver = Driver(self.args.seed, strategy=self.strategy)
+        with driver.building():
             model = build()
-            rates = Cycles([rate], [epochs * batches])
-            constant = keras.optimizers.Adam(rate, global_clipnorm=clip)
-            model.compile(adam(rates, decay) if cycle else constant, loss)
-        callbacks = (*callbacks, Progress(label))
-        history = zoo.fit(model, x, y, epochs=epochs, verbose=0, callbacks=callbacks, **options)
+            if cycle:
+                optimizer = one_cycle(rate, epochs * _steps_per_epoch(x, y, options), decay)
+            else:
+                optimizer = keras.optimizers.Adam(rate, global_clipnorm=clip)
+            model.compile(optimizer, loss)
+        history = driver.fit(label, model, x, y, epochs=epochs, callbacks=callbacks, **options)
         self.curves[label] = history.history
         return model
 
-    def fit_task(self, label: str, task: Any, *data: Any) -> Any:
-        """Fit a Classifier or a Translator. Ten of `--epochs` are its usual effort."""
-        history, effort = keras.callbacks.History(), 0.01 if self.args.quick else task.budget
+    def fit_task(self, label: str, task: Any, *data: Any, **options: Any) -> Any:
+        """Fit a task with the run's flags. Ten of `--epochs` are its usual effort."""
+        if self.args.epochs:
+            task.set_params(budget=self.args.epochs / 10)
+        elif self.args.quick:
+            task.set_params(budget=_QUICK_BUDGET)
+        history = keras.callbacks.History()
         task.set_params(seed=self.args.seed, strategy=self.strategy, callbacks=[history])
-        task.set_params(budget=self.args.epochs / 10 if self.args.epochs else effort).fit(*data)
-        self.curves[label] = history.history
+        task.fit(*data, **options)
+        if history.history:
+            self.curves[label] = history.history
         return task
 
     def score(self, model: str, **metrics: Any) -> None:
@@ -88,9 +105,11 @@ class Run:
         return self.figures[name].subplots(rows, columns)
 
     def finish(self, best: Any, verdict: str) -> None:
+        """Write and print the results and the trained model. Only then try to export it."""
         if not is_chief(self.strategy):
             return
-        self._plot_losses()
+        if self.curves:
+            self._plot_losses()
         scores = pd.DataFrame(self.scores, columns=["model", "metric", "value"])
         with results(self.out) as draft:
             scores.to_csv(draft("scores.csv"), index=False)
@@ -99,15 +118,37 @@ class Run:
                     figure.savefig(draft(f"{name}.png"), dpi=100)
             for name, text in self.texts.items():
                 draft(name).write_text(text, "utf-8")
-            zoo.export(best, self.out / "saved_model")
+            if (self.out / _EXPORT / "card.json").exists():  # an earlier run's
+                for part in _EXPORT_PARTS:
+                    draft(f"{_EXPORT}/{part}")
+            kept = self._keep(best, draft)
+
         table = scores.pivot_table("value", "model", "metric", sort=False, dropna=False)
-        print(
-            table.rename_axis(index=None, columns=None).to_string(
-                float_format="{:.5g}".format, na_rep="-"
-            )
+        table = table.rename_axis(index=None, columns=None)
+        print(table.to_string(float_format="{:.5g}".format, na_rep="-"))
+        if self.args.quick:
+            verdict += " (A --quick run is barely trained.)"
+        print(f"\n{verdict}")
+        try:
+            zoo.export(best, self.out / _EXPORT)
+        except Exception as error:
+            raise ValueError(
+                f"The scores, the plots and the trained model, {kept}, are safe in {self.out}. "
+                f"Only the export failed: {error}"
+            ) from error
+        print(f"Scores, plots, {kept} and {_EXPORT}/ are in {self.out}")
+
+    def _keep(self, best: Any, draft: Draft) -> str:
+        """Save a task, a model, or the model of a Stream or a Decoder. Returns the name."""
+        if isinstance(best, Task):
+            best.draft_into(self.out / "model", lambda name: draft(f"model/{name}"))
+            return "model/"
+        model = (
+            best if isinstance(best, keras.Model) else getattr(best, "model", None) or best._model
         )
-        print(f"\n{verdict}{' (A --quick run is barely trained.)' * self.args.quick}")
-        print(f"Scores, plots and saved_model/ are in {self.out}")
+        with warnings.catch_warnings(action="ignore"):  # Keras's own, about NumPy's conversions
+            copy_of(model).save(draft("model.keras"))  # uncompiled, so it opens without the loss
+        return "model.keras"
 
     def _plot_losses(self) -> None:
         columns = min(len(self.curves), 4)
@@ -120,6 +161,14 @@ class Run:
             axes.legend()
         for axes in grid[len(self.curves) :]:
             axes.remove()
+
+
+def _steps_per_epoch(x: Nested, y: Nested, options: dict[str, Any]) -> int:
+    if options.get("steps_per_epoch"):
+        return options["steps_per_epoch"]
+    if y is None:  # a dataset
+        return len(x)
+    return math.ceil(len(y) / options.get("batch_size", 32))
 
 
 def extra(package: str) -> Any:

@@ -62,6 +62,7 @@ def test_no_module_named_by_a_file_is_imported(tmp_path, name):
     }
     with zipfile.ZipFile(tmp_path / "m.keras", "w") as archive:
         archive.writestr("config.json", json.dumps(config))
+        archive.writestr("model.weights.h5", "")
     with pytest.raises(ValueError, match="would run code"):
         zoo.load(tmp_path / "m.keras")
     assert config["module"] not in sys.modules

@@ -1,51 +1,52 @@
-"""`zoo predict`."""
+"""`zoo predict`. The module of the command that trains a task supplies that task's part:
 
+PREDICTS: the names of the tasks that it serves.
+add_predict_flags(parser): its own flags, if any.
+predict(task, args): the table to write.
+"""
+
+import importlib
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import Any
+from types import ModuleType
 
-import pandas as pd
-
-import zoo
 from zoo._io.outputs import replacing
 from zoo.reports.spreadsheet import to_csv
-from zoo.series.columns import match_names
 
+from . import COMMANDS
 from .reading import add_file_flags, read_file
 from .tasks import load
 
+_NOT_CSV = (".xlsx", ".xls", ".parquet", ".gz")
+
+
+def _parts() -> list[ModuleType]:
+    modules = [importlib.import_module(f"zoo.cli.{name}") for name in COMMANDS]
+    return [module for module in modules if hasattr(module, "PREDICTS")]
+
 
 def add_flags(command: ArgumentParser) -> None:
-    command.add_argument(
-        "model", metavar="MODEL", help="a folder that `forecast` or `classify` saved"
-    )
-    command.add_argument("--text", metavar="C", help="the column of texts, if not as in training")
+    command.add_argument("model", metavar="MODEL", help="a saved task, or a command's --out folder")
     add_file_flags(command)
     command.add_argument("--out", metavar="FILE", help="default: standard output")
+    for part in _parts():
+        part.add_predict_flags(command.add_argument_group(f"for a {' or '.join(part.PREDICTS)}"))
 
 
 def run(args: Namespace) -> None:
-    if args.out and (
-        Path(args.out).is_dir() or Path(args.out).resolve() == Path(args.file).resolve()
-    ):
-        raise ValueError(f"--out {args.out} is a folder or the input itself. Name a new file.")
-    if args.out and Path(args.out).suffix.lower() in (".xlsx", ".xls", ".parquet", ".gz"):
-        raise ValueError(f"The output is CSV, so end --out {args.out} in .csv.")
+    if args.out:
+        _check_output(Path(args.out), Path(args.file))
     task = load(args.model)
-    if isinstance(task, zoo.Forecaster):
-        keys = task._recent.keys
+    if type(task).__name__ == "Forecaster" and not any(
+        "Forecaster" in p.PREDICTS for p in _parts()
+    ):
+        keys = task._recent.keys  # OLD
         codes = [*keys.select_dtypes(exclude=["number", "datetime"]), *task.schema_.categories]
-        forecast = task.predict(read_file(args, text=codes))
-        print(*forecast.attrs["notes"], sep="\n", file=sys.stderr)
-        text = to_csv(forecast)
-    elif getattr(task, "reads_text", False):
-        text = to_csv(_with_predictions(task, read_file(args, text=True), args.text))
+        table = task.predict(read_file(args, text=codes))
     else:
-        raise ValueError(
-            f"{args.model} takes arrays, so use it from Python. Name a saved Forecaster, or a task "
-            "that reads text."
-        )
+        table = _part_for(task, args).predict(task, args)
+    text = to_csv(table)
     if args.out is None:
         sys.stdout.write(text)
     else:
@@ -53,24 +54,24 @@ def run(args: Namespace) -> None:
             draft.write_text(text, "utf-8")
 
 
-def _with_predictions(task: Any, frame: pd.DataFrame, column: str | None) -> pd.DataFrame:
-    """The table, and for each row's text a prediction, with probabilities if it is a label."""
-    names = [column] if column else getattr(task, "feature_names_in_", frame.columns)
-    if len(names) != 1:
-        raise ValueError("Name the column of texts with --text.")
-    for note in frame.attrs["notes"]:
-        print(note, file=sys.stderr)
-    try:
-        texts = frame[match_names(frame, names[0], "text")[0]]
-    except ValueError as error:
-        raise ValueError(
-            f"{error} A text that holds a comma or a semicolon needs quotes."
-        ) from None
-    if hasattr(task, "predict_proba"):
-        chances = pd.DataFrame(task.predict_proba(texts), columns=task.classes_)
-        added = [chances.idxmax(axis=1).rename("prediction"), chances.round(6).add_prefix("p_")]
-    else:
-        added = [pd.DataFrame(task.predict(texts)).rename(columns=lambda n: f"prediction{n or ''}")]
-    new = pd.concat(added, axis=1)
-    kept = frame.rename(columns={name: f"{name}_earlier" for name in new})
-    return pd.concat([kept, new], axis=1)
+def _check_output(out: Path, source: Path) -> None:
+    if out.is_dir() or out.resolve() == source.resolve():
+        raise ValueError(f"--out {out} is a folder or the input itself. Name a new file.")
+    if out.suffix.lower() in _NOT_CSV:
+        raise ValueError(f"The output is CSV, so end --out {out} in .csv.")
+
+
+def _part_for(task: object, args: Namespace) -> ModuleType:
+    """The module that serves this task, once it is clear that no other's flag was given."""
+    kind, parts = type(task).__name__, _parts()
+    own = next((part for part in parts if kind in part.PREDICTS), None)
+    if own is None:
+        raise ValueError(f"{args.model} takes arrays, so use it from Python. Name a saved task.")
+    others = ArgumentParser()
+    for part in parts:
+        if part is not own:
+            part.add_predict_flags(others)
+    for name, default in vars(others.parse_args([])).items():
+        if getattr(args, name) != default:
+            raise ValueError(f"--{name.replace('_', '-')} is not for a {kind}. Leave it out.")
+    return own

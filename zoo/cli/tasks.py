@@ -2,17 +2,26 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
 
 import zoo
 from zoo import quiet
 from zoo._io.outputs import results
 
+if TYPE_CHECKING:
+    from zoo.tasks.base import Task
 
-def add_training_flags(command: ArgumentParser, out: str) -> None:
+_MODEL = "model"  # the saved task's folder, inside --out
+
+
+def add_training_flags(command: ArgumentParser, out: str, model: bool = True) -> None:
+    """`model` is whether the task has a choice of models."""
     add = command.add_argument
     add("--out", default=out, metavar="DIR", help=f"default: {out}")
-    add("--model", default="auto", help="auto, or a name from `zoo list`")
+    if model:
+        add("--model", default="auto", help="auto, or a name from `zoo list`")
     add("--budget", type=float, default=1.0, help="scales the training effort")
     add("--seed", type=int, default=0)
     add("--strategy", default="auto", help="auto, cpu, gpu, mirrored or multi_worker")
@@ -20,21 +29,33 @@ def add_training_flags(command: ArgumentParser, out: str) -> None:
 
 
 def load(path: str) -> Any:
+    """A saved task or model. A command's whole --out folder will do."""
     quiet.import_tensorflow()
-    inside = Path(path, "model")  # the whole --out folder will do
-    return zoo.load(inside if inside.is_dir() else path)
+    inside = Path(path, _MODEL)
+    is_out_folder = inside.is_dir() and not Path(path, "task.json").exists()
+    return zoo.load(inside if is_out_folder else path)
 
 
 def new_task(args: Namespace, kind: str, out: Path, **settings: Any) -> Any:
+    """A task of this public name, with the training flags that the command has."""
     quiet.import_tensorflow()
     from zoo.tasks import saving
 
-    saving.check_destination(out / "model")
-    shared = {name: getattr(args, name) for name in ("model", "seed", "budget", "checkpoint")}
-    return getattr(zoo, kind)(strategy=zoo.strategy(args.strategy), **shared, **settings)
+    saving.check_destination(out / _MODEL)
+    names = ("model", "seed", "budget", "checkpoint")
+    flags = {name: getattr(args, name) for name in names if name in args}
+    return getattr(zoo, kind)(strategy=zoo.strategy(args.strategy), **flags, **settings)
 
 
-def finish(out: Path, files: dict[str, str], task: Any, table: Any, verdict: str) -> None:
+def finish(
+    out: Path,
+    files: dict[str, str],
+    task: "Task",
+    table: pd.DataFrame | None,
+    verdict: str,
+    **save_options: Any,
+) -> None:
+    """Write the files and the task, all or none, and print the scores and the verdict."""
     from zoo.reports.page import number
     from zoo.training.strategies import is_chief
 
@@ -43,7 +64,7 @@ def finish(out: Path, files: dict[str, str], task: Any, table: Any, verdict: str
     with results(out) as draft:
         for name, text in files.items():
             draft(name).write_text(text, "utf-8")
-        task.save(out / "model")
+        task.draft_into(out / _MODEL, lambda name: draft(f"{_MODEL}/{name}"), **save_options)
     if table is not None:
         print(table.map(number).rename_axis(index=None, columns=None).to_string(), end="\n\n")
-    print(f"{verdict}\nWrote {', '.join(files)} and model/ to {out}")
+    print(f"{verdict}\nWrote {', '.join(files)} and {_MODEL}/ to {out}")
