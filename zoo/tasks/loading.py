@@ -5,7 +5,7 @@ from typing import Any
 
 from zoo._types import PathLike
 
-from . import base, registry, saving
+from . import base, saving
 from .model_files import load_model
 
 
@@ -22,8 +22,8 @@ def load(path: PathLike) -> Any:
 def _load_task(path: Path) -> base.Task:
     base.require_tensorflow("A saved task")
     try:
-        name, settings, saved = saving.read(path)
-        task = registry.find(name)(**base.lasting(settings))
+        kind, settings, saved = saving.read(path)
+        task = kind(**base.lasting(settings))
         task._from_saved(saved)
     except saving.DAMAGE as error:
         raise ValueError(

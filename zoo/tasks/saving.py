@@ -17,6 +17,7 @@ import numpy as np
 from zoo._io.outputs import Draft, complete_results, is_clutter
 from zoo._types import Arrays, Config
 
+from . import registry
 from .model_files import check_archive, load_model
 
 FORMAT_VERSION = 2
@@ -82,7 +83,7 @@ def write(path: Path, draft: Draft, kind: str, settings: Config, saved: Saved) -
     draft(_RECORD).write_text(json.dumps(record))
 
 
-def read(path: Path) -> tuple[str, Config, Saved]:
+def read(path: Path) -> tuple[type, Config, Saved]:
     """The kind of task, its settings and what it has learned."""
     record = _read_record(path)
     version = record["format_version"]
@@ -93,11 +94,12 @@ def read(path: Path) -> tuple[str, Config, Saved]:
             raise FileNotFoundError(f"{name} is missing")
     if version >= 2:
         _check_sums(path, record)
+    kind = registry.find(record["task"])  # first, as its module registers the layers that it uses
     check_archive(path / _ARRAYS)
     with np.load(path / _ARRAYS, allow_pickle=False) as file:
         arrays = dict(file)
     models = {name: load_model(path / f"{i}.keras") for i, name in enumerate(record["models"])}
-    return record["task"], record["settings"], Saved(record["fitted"], arrays, models, version)
+    return kind, record["settings"], Saved(record["fitted"], arrays, models, version)
 
 
 def _read_record(path: Path) -> Config:

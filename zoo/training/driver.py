@@ -16,8 +16,9 @@ import tensorflow as tf
 from zoo._types import Array, Nested, PathLike
 
 from . import fitting, strategies
+from .optimizers import adam
 from .progress import Progress
-from .schedules import Cycles, adam
+from .schedules import Cycles
 from .stopping import KeepBest
 
 EPOCHS = 10  # equal parts of a cycle, after each of which a network is judged and checkpointed
