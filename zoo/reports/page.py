@@ -1,85 +1,134 @@
-"""report.html: one page that needs nothing else."""
+"""The one shell of every report: a verdict, sections and notes, in a file that needs no other.
 
-import base64
-import io
-import warnings
-from typing import Any
+All text is escaped, so names from a user's file stay text.
+"""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import resources
+from typing import Literal, TypeAlias
 
 import jinja2
 import pandas as pd
-from matplotlib.figure import Figure
+from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
-from zoo.evaluation.backtests import Backtest
-from zoo.series.panel import Panel
-
-from . import plots
-
-_PAGES = jinja2.Environment(loader=jinja2.PackageLoader("zoo", "reports"), autoescape=True)
-_PAGE, _MOST_LABELS = _PAGES.get_template("report.html"), 30
-_ACCURACIES = (
-    "Macro F1 counts every label alike, however rare. Log loss judges the probabilities; lower is "
-    'better. "naive" gives the commonest label, "logistic" is logistic regression on TF-IDF, '
-    '"model" is the classifier, and "dense" is the default one with its recurrent layers removed.'
-)
-_SCORES = (
-    "MASE is the error as a share of the history's usual change over a season; lower is better. "
-    "Bias is positive when forecasts run high. Coverage is the share of actual values inside each "
-    'interval. "network" is the recurrent network before any blending, and "dense" is the same '
-    "with its recurrent layers removed."
-)
+from .charts import Chart, ChartData
+from .wording import number
 
 
-def number(value: float) -> str:
-    return (
-        "-" if pd.isna(value) else f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
+@dataclass(frozen=True)
+class Fact:
+    """A figure in large type, on a card."""
+
+    label: str
+    value: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A sentence beside a mark that says whether it is good news."""
+
+    text: str
+    tone: Literal["good", "warning", "plain"] = "plain"
+
+
+@dataclass(frozen=True)
+class Picker:
+    """Many charts, shown one at a time beside a list that can be searched."""
+
+    charts: Sequence[Chart]
+    name: str = "series"  # in the page's links, so each picker of a page needs its own
+    detail: str = ""  # the heading over the charts' details
+
+
+@dataclass(frozen=True)
+class Pick:
+    """A table cell that opens one of a picker's charts."""
+
+    text: str
+    position: int
+    picker: str = "series"
+
+
+# A text is a paragraph. A frame is a table; its index is shown if it has a name.
+Part: TypeAlias = str | pd.DataFrame | Chart | Picker | list[Fact] | list[Finding]
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    parts: Sequence[Part]
+    note: str = ""  # small print, last
+
+
+def page(title: str, verdict: str, sections: Sequence[Section], notes: Sequence[str]) -> str:
+    """The HTML of a report. plotly.js is included only if there is a chart."""
+    charts = ChartData()
+    blocks = [[_block(part, charts) for part in section.parts] for section in sections]
+    library = ""
+    if len(charts):
+        library = (
+            resources.files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8")
+        )
+    return _template().render(
+        title=title,
+        verdict=verdict,
+        sections=list(zip(sections, blocks, strict=True)),
+        notes=notes,
+        chart_data=charts.text(),
+        library=library,
     )
 
 
-def _picture(figure: Figure) -> str:
-    data = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):  # the font may lack a name's letters
-        figure.savefig(data, format="png", dpi=110)
-    return base64.b64encode(data.getvalue()).decode()
+@functools.cache
+def _template() -> jinja2.Template:
+    loader = jinja2.PackageLoader("zoo.reports", "assets")
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
+    return environment.get_template("page.html")
 
 
-def _table(table: pd.DataFrame) -> list[list[Any]]:
-    rows = table.map(number).reset_index(allow_duplicates=True)
-    return [list(rows.columns), *rows.to_numpy().tolist()]
+def _block(part: Part, charts: ChartData) -> dict[str, object]:
+    """What the template needs to show a part."""
+    if isinstance(part, str):
+        return {"kind": "text", "text": part}
+    if isinstance(part, pd.DataFrame):
+        return _table_block(part)
+    if isinstance(part, Chart):
+        return {"kind": "chart", "number": charts.add(part)}
+    if isinstance(part, Picker):
+        entries = [[chart.title, chart.detail, charts.add(chart)] for chart in part.charts]
+        return {"kind": "picker", "name": part.name, "detail": part.detail, "entries": entries}
+    kind = "facts" if all(isinstance(entry, Fact) for entry in part) else "findings"
+    return {"kind": kind, "entries": part}
 
 
-def forecast_report(
-    title: str,
-    verdict: str,
-    panel: Panel,
-    forecast: pd.DataFrame,
-    levels: list[float],
-    result: Backtest | None,
-    notes: list[str],
-) -> str:
-    picture = _picture(plots.forecasts(panel, forecast, levels))
-    sections: dict[str, dict] = {"Forecast": {"picture": picture}}
-    if result is not None:
-        sections["Scores"] = {"table": _table(result.table), "text": _SCORES}
-        for heading, figure in plots.backtest_figures(result):
-            sections[heading] = {"picture": _picture(figure)}
-        if result.keys:
-            sections["The worst series"]["table"] = _table(plots.series_errors(result).head(10))
-    return _PAGE.render(title=title, verdict=verdict, sections=sections, notes=notes)
+def _table_block(table: pd.DataFrame) -> dict[str, object]:
+    if any(name is not None for name in table.index.names):
+        table = table.reset_index(allow_duplicates=True)
+    columns, alignments = [], []
+    for _, column in table.items():
+        numeric = is_numeric_dtype(column) and not is_bool_dtype(column)
+        columns.append(column.map(number) if numeric else column.astype(object).fillna("-"))
+        figures = numeric or columns[-1].astype(str).str.fullmatch(r"([-+\d.,%e]| to )+").all()
+        alignments.append("figure" if figures else "words")
+    return {
+        "kind": "table",
+        "headings": list(table.columns),
+        "alignments": alignments,
+        "rows": list(zip(*columns, strict=True)),
+    }
 
 
-def classifier_report(title: str, verdict: str, trial: Any, notes: list[str]) -> str:
-    sections: dict[str, dict] = {}
-    if trial is not None:
-        sections["Scores"] = {"table": _table(trial.table), "text": _ACCURACIES}
-        common = trial.confusion.sum(axis=1).nlargest(_MOST_LABELS).index.sort_values()
-        sections["Confusion"] = {
-            "table": _table(trial.confusion.loc[common, common].rename_axis("true \\ given")),
-            "text": f"Held-out rows, for up to {_MOST_LABELS} of the commonest labels.",
-        }
-        worst = trial.mistakes.head(10)
-        rows = [
-            [text[:100], label, given, f"{p:.0%}"] for text, label, given, p in worst.to_numpy()
-        ]
-        if rows:
-            sections["The surest mistakes"] = {"table": [list(worst.columns), *rows]}
-    return _PAGE.render(title=title, verdict=verdict, sections=sections, notes=notes)
+def classifier_report(title, verdict, trial, notes):  # type: ignore[no-untyped-def]
+    from .classifier_page import classifier_report
+
+    return classifier_report(title, verdict, trial, notes)
+
+
+def forecast_report(title, verdict, panel, forecast, levels, result, notes):  # type: ignore[no-untyped-def]
+    from .forecast_page import forecast_report
+
+    sums = dict.fromkeys(("totals", "running_totals", "series_totals"))
+    return forecast_report(title, panel, forecast, levels, **sums, backtest=result, notes=notes)
