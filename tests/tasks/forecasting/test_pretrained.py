@@ -48,15 +48,14 @@ def from_pytorch(named):
 @pytest.mark.skipif(not PROTOTYPE.exists(), reason="needs the PyTorch prototype beside ZOO_DATA")
 def test_matches_the_pytorch_prototype(monkeypatch):
     """The prototype reads every step, padding too, and trusts the seasons that it is given."""
-    monkeypatch.setattr(encoding, "RECENT_STEPS", 2048)
-    monkeypatch.setattr(encoding, "_CYCLES_TO_TRUST", (0, 0))
+    monkeypatch.setattr(encoding, "_CYCLES_TO_TRUST", 0)
     model, reference = PatchNetwork(), np.load(PROTOTYPE / "reference.npz")
     model.set_weights(from_pytorch(np.load(PROTOTYPE / "weights.npz")))
     assert model.count_params() == 3_243_704
     for batch in range(4):
         expected, seasons = reference[f"quantiles_{batch}"], reference[f"seasons_{batch}"].tolist()
         history = tf.constant(reference[f"history_{batch}"], "float64")
-        encoded = encoding.encode(history, seasons, expected.shape[1])
+        encoded = encoding.encode(history, seasons, expected.shape[1], recent=2048)
         outputs = model(encoded.inputs | {"begun": tf.ones_like(encoded.inputs["begun"])})
         centre, scale = encoded.centre.numpy()[..., None], encoded.scale.numpy()[..., None]
         actual = centre + scale * np.sinh(outputs[:, : expected.shape[1]])

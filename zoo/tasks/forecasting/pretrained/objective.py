@@ -6,11 +6,11 @@ import tensorflow as tf
 
 from zoo._types import Tensor, Tensors
 
+from . import either as ops
 from .cleaning import without_wild_values
 from .encoding import encode
 from .patches import PATCH, QUANTILES
 from .reading import Seasons
-from .statistics import is_known
 
 _MOST_TARGET = 9.0  # under asinh: about 4,000 scales
 _NEAR_STEPS = 16  # a step this far ahead counts 0.7 as much as the first
@@ -26,19 +26,20 @@ def training_example(
 ) -> tuple[Tensors, Tensor, Tensor]:
     """Inputs, targets and weights for a batch: (rows, steps) and (rows, horizon), NaN for gaps.
 
-    Missing targets, and rows with a constant history, have a weight of 0.
+    Both are arrays, or both are tensors. Missing targets and constant rows have a weight of 0.
     """
     horizon = future.shape[1]
     encoded = encode(without_wild_values(history, seasons), seasons, horizon)
-    counts = is_known(future) & (encoded.scale > 0)
-    relative = tf.where(counts, (future - encoded.centre) / encoded.scale, tf.zeros_like(future))
-    targets = tf.clip_by_value(tf.cast(tf.asinh(relative), tf.float32), -_MOST_TARGET, _MOST_TARGET)
+    counts = ops.is_finite(future) & (encoded.scale > 0)
+    divisor = ops.keep(encoded.scale > 0, encoded.scale, 1)
+    relative = ops.keep(counts, (future - encoded.centre) / divisor, 0)
+    targets = ops.cast(ops.clip(ops.asinh(relative), -_MOST_TARGET, _MOST_TARGET), "float32")
 
     by_step = (1 + np.arange(horizon, dtype="float32") / _NEAR_STEPS) ** -0.5
-    by_series = tf.clip_by_value(encoded.naive_error**_SERIES_POWER, *_SERIES_WEIGHTS)
-    weights = tf.cast(counts, tf.float32) * by_series * (by_step / by_step.mean())
+    by_series = ops.clip(encoded.naive_error**_SERIES_POWER, *_SERIES_WEIGHTS)
+    weights = ops.cast(counts, "float32") * by_series * (by_step / by_step.mean())
     whole_patches = [(0, 0), (0, -horizon % PATCH)]
-    return encoded.inputs, tf.pad(targets, whole_patches), tf.pad(weights, whole_patches)
+    return encoded.inputs, ops.pad(targets, whole_patches), ops.pad(weights, whole_patches)
 
 
 @keras.saving.register_keras_serializable("zoo", "pretrained_loss")

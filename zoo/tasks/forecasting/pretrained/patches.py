@@ -1,5 +1,7 @@
 """The network: GRU blocks over patches of steps. It reads the future as steps with no value."""
 
+import weakref
+from collections.abc import Callable
 from importlib import resources
 from typing import IO
 
@@ -8,9 +10,9 @@ import numpy as np
 import tensorflow as tf
 
 from zoo import layers
-from zoo._types import Config, PathLike, Tensor, Tensors
+from zoo._types import Array, Arrays, Config, PathLike, Tensor, Tensors
 
-from .statistics import asinh, sinh
+from .either import asinh, sinh
 
 QUANTILES = (0.01, 0.025, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.975, 0.99)
 PATCH = 8  # steps
@@ -19,6 +21,15 @@ ANCHORS = 10
 _EACH_SIDE = len(QUANTILES) // 2
 _MOST_SHIFT = 8.0  # of the median from its anchors, under asinh
 _GAP_OFFSET = 2.0  # so that a head of zeros gives gaps of softplus(-2), about an eighth
+_CALLS_BEFORE_TRACING = 12  # by then, eager calls have wasted about what a trace costs
+_INPUTS = {
+    "steps": tf.TensorSpec((None, None, CHANNELS)),
+    "begun": tf.TensorSpec((None, None)),
+    "anchors": tf.TensorSpec((None, None, ANCHORS)),
+}
+# Kept outside the networks, where neither Keras nor pickle tries to save them.
+_eager_calls: weakref.WeakKeyDictionary[keras.Model, int] = weakref.WeakKeyDictionary()
+_traced: weakref.WeakKeyDictionary[keras.Model, Callable] = weakref.WeakKeyDictionary()
 
 
 def _dense(inputs: int, outputs: int, name: str, activation: str | None = None) -> keras.Layer:
@@ -94,6 +105,18 @@ class PatchNetwork(keras.Model):
         above = tf.cumsum(tf.nn.softplus(above - _GAP_OFFSET), axis=2)
         return tf.concat([median - below[:, :, ::-1], median, median + above], axis=2)
 
+    def on_arrays(self, inputs: Arrays) -> Array:
+        """The outputs as an array. The first calls are eager, so a small job traces nothing."""
+        _eager_calls[self] = _eager_calls.get(self, 0) + 1
+        tensors = {name: tf.constant(array) for name, array in inputs.items()}
+        if _eager_calls[self] <= _CALLS_BEFORE_TRACING:
+            return self.call(tensors).numpy()
+        if self not in _traced:
+            call = weakref.WeakMethod(self.call)
+            function = layers.step_function(lambda tensors: call()(tensors))
+            _traced[self] = function.get_concrete_function(_INPUTS)
+        return _traced[self](tensors).numpy()
+
     def get_config(self) -> Config:
         return {"name": self.name, "width": self.width, "depth": self.depth}
 
@@ -113,7 +136,7 @@ def read_network(file: PathLike | IO[bytes]) -> PatchNetwork:
     return network
 
 
-def load_network() -> keras.Model:
+def load_network() -> PatchNetwork:
     """A new network with the shipped weights."""
     with (resources.files("zoo") / "presets" / "forecaster" / "weights.npz").open("rb") as file:
         return read_network(file)

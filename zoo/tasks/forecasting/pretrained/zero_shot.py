@@ -1,68 +1,89 @@
 """From raw history to quantiles in its own units."""
 
+import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-import keras
 import numpy as np
 import tensorflow as tf
 
-from zoo._types import Array, Tensor
+from zoo._types import Array, Tensor, Tensors
 
-from . import encoding
+from . import either as ops
 from .cleaning import without_wild_values
-from .patches import PATCH, QUANTILES
+from .encoding import RECENT_STEPS, encode
+from .patches import PATCH, QUANTILES, PatchNetwork
 from .reading import Seasons
-from .statistics import is_known, row_sum, sinh
+from .statistics import row_sum
+
+Predict = Callable[[Tensors], Tensor]
 
 _MOST_OUTPUT = 20.0  # under asinh; keeps the tails of a very long horizon finite
-_PATCHES_A_BATCH = 8192  # about 100 MB of activations
-_STEPS_A_BATCH = 2**19  # of history, whose statistics take about as much
+_PATCHES_A_BATCH = 2048  # so that a layer's outputs stay in the processor's cache
+_PATCHES_WORTH_A_CALL = 128  # a batch ends where its padding would cost more than a new batch
+_THOROUGH_STEPS = 1024  # what the network steps through in a thorough forecast
+_MIRROR_SHARE = (
+    1 / 3
+)  # pretraining knows that series grow and spike upwards, so the mirror is worse
 
 
 def quantiles(
-    network: keras.Model, history: Tensor, seasons: Seasons, horizon: int, thorough: bool = False
+    network: PatchNetwork, history: Tensor, seasons: Seasons, horizon: int, thorough: bool = False
 ) -> Tensor:
     """(rows, horizon, QUANTILES) from (rows, steps), in its units and dtype. It can be traced.
 
     NaN marks gaps and left padding, and a row of nothing else gives NaN. A row's result depends
-    neither on the other rows nor on its padding. `thorough` averages several views of each row.
+    neither on the other rows nor on its padding. `thorough` reads more of each row, and averages
+    its forecast with that of its mirror image.
     """
-    history = without_wild_values(tf.convert_to_tensor(history), seasons)
-    result = _one_view(network, history, seasons, horizon)
-    if thorough:
-        mirrored = -_one_view(network, -history, seasons, horizon)[:, :, ::-1]
-        result = (result + mirrored) / 2
-    has_values = row_sum(tf.cast(is_known(history), tf.float32))[:, :, None] > 0
-    return tf.where(has_values, result, tf.constant(math.nan, result.dtype))
+    predict = functools.partial(network, training=False)
+    return _quantiles(predict, tf.convert_to_tensor(history), seasons, horizon, thorough)
 
 
 def forecast(
-    network: keras.Model, history: Array, seasons: Seasons, horizon: int, thorough: bool = False
+    network: PatchNetwork, history: Array, seasons: Seasons, horizon: int, thorough: bool = False
 ) -> Array:
-    """`quantiles` of an array, in float64: in batches of like length, with nothing to trace."""
+    """`quantiles` of an array, in float64 and in bounded memory: in batches of like length."""
     history = np.asarray(history, "float64")
     result = np.full((len(history), horizon, len(QUANTILES)), np.nan)
     lengths = np.logical_or.accumulate(np.isfinite(history), axis=1).sum(axis=1)
     for rows in _batches(lengths, horizon):
         batch = history[rows, -lengths[rows].max() :]
-        result[rows] = quantiles(network, batch, seasons, horizon, thorough)
+        result[rows] = _quantiles(network.on_arrays, batch, seasons, horizon, thorough)
     return result
 
 
-def _one_view(network: keras.Model, history: Tensor, seasons: Seasons, horizon: int) -> Tensor:
-    encoded = encoding.encode(history, seasons, horizon)
-    outputs = network(encoded.inputs, training=False)[:, :horizon]
-    relative = tf.cast(sinh(tf.clip_by_value(outputs, -_MOST_OUTPUT, _MOST_OUTPUT)), history.dtype)
+def _quantiles(
+    predict: Predict, history: Tensor, seasons: Seasons, horizon: int, thorough: bool
+) -> Tensor:
+    history = without_wild_values(history, seasons)
+    if thorough:
+        result = _one_view(predict, history, seasons, horizon, _THOROUGH_STEPS)
+        mirrored = -_one_view(predict, -history, seasons, horizon, RECENT_STEPS)[:, :, ::-1]
+        result += _MIRROR_SHARE * (mirrored - result)
+    else:
+        result = _one_view(predict, history, seasons, horizon, RECENT_STEPS)
+    values_in_row = row_sum(ops.cast(ops.is_finite(history), "float32"))
+    return ops.keep(values_in_row[:, :, None] > 0, result, math.nan)
+
+
+def _one_view(
+    predict: Predict, history: Tensor, seasons: Seasons, horizon: int, recent: int
+) -> Tensor:
+    encoded = encode(history, seasons, horizon, recent)
+    outputs = ops.clip(predict(encoded.inputs)[:, :horizon], -_MOST_OUTPUT, _MOST_OUTPUT)
+    relative = ops.cast(ops.sinh(outputs), history.dtype)
     return encoded.centre[:, :, None] + encoded.scale[:, :, None] * relative
 
 
 def _batches(lengths: Array, horizon: int) -> Iterator[Array]:
     """The rows that have values, longest first, in batches of bounded size."""
-    waiting = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
-    while len(waiting):
-        longest = lengths[waiting[0]]
-        patches = math.ceil((min(longest, encoding.RECENT_STEPS) + horizon) / PATCH)
-        size = max(min(_PATCHES_A_BATCH // patches, _STEPS_A_BATCH // longest), 1)
-        yield waiting[:size]
-        waiting = waiting[size:]
+    order = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
+    patches = np.ceil((np.minimum(lengths[order], RECENT_STEPS) + horizon) / PATCH).astype(int)
+    start = 0
+    while start < len(order):
+        candidates = patches[start : start + math.ceil(_PATCHES_A_BATCH / patches[start])]
+        padding = np.cumsum(patches[start] - candidates)
+        size = np.count_nonzero(padding <= _PATCHES_WORTH_A_CALL)
+        yield order[start : start + size]
+        start += size
