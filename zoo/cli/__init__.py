@@ -14,6 +14,7 @@ COMMANDS = {
     "inspect": "show how a table is read",
     "predict": "apply a saved model to a table",
     "export": "export a saved task or a .keras model, to run without zoo",
+    "recipe": "run a recipe, or list them",
     "list": "list the models",
 }
 

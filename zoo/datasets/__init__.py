@@ -2,6 +2,7 @@
 
 from .fetching import fetch
 from .loaders import beijing_pm25, digits, fsdd, google_prices, mnist, sine_series, ucr_uea
+from .samples import sample
 from .scenes import NUMBERS, scenes
 from .texts import cmudict, linked_groups, rt_polarity, tatoeba, tiny_shakespeare
 
@@ -16,6 +17,7 @@ __all__ = [
     "linked_groups",
     "mnist",
     "rt_polarity",
+    "sample",
     "scenes",
     "sine_series",
     "tatoeba",

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from zoo._types import Array
 from zoo.evaluation.backtests import Backtest
@@ -16,6 +17,8 @@ _NOTABLE_CHANGE = 0.2  # of the past average
 _ONE_SIDED = 0.8  # the net error over the sum of the errors' sizes: nine tenths lie on one side
 _NOTABLE_BIAS = 0.1  # of the actual values
 _OUTSIZED = 1.5  # a line's share of the error or of the range, over its share of the volume
+_NOTABLE_SHARE = 0.02  # of the error or the range: a smaller part does not move the whole
+_TOO_MANY_OUTSIDE = 1 / 3  # of a period's values, where a range promises a twentieth or so
 
 Reasons = Iterator[tuple[int, str]]  # a line's number, and a sentence
 
@@ -24,7 +27,8 @@ def lines_to_look_at(outlook: Outlook, backtest: Backtest | None) -> dict[int, l
     """For each reason, the few lines where it involves the largest amounts."""
     reasons = [*_new_lines(outlook), *_changes(outlook), *_wide_ranges(outlook)]
     if backtest is not None:
-        reasons += _poor_records(outlook, backtest)
+        errors = past_errors(backtest, outlook)
+        reasons += [*_surprises(outlook, backtest, errors), *_poor_records(outlook, errors)]
     found: dict[int, list[str]] = {}
     for line, sentence in reasons:
         found.setdefault(line, []).append(sentence)
@@ -63,23 +67,50 @@ def _wide_ranges(outlook: Outlook) -> Reasons:
     if outlook.level is None:
         return
     width = (outlook.steps.upper[outlook.level] - outlook.steps.lower[outlook.level]).mean(axis=1)
-    share = outlook.share_of_target(width)
-    volume = outlook.share_of_target(np.abs(outlook.average))
-    for line in _largest(outlook, width, (share > _OUTSIZED * volume) & ~outlook.is_new):
-        times = f" {share[line] / volume[line]:,.1f} times as" if volume[line] > 0 else ""
-        usual = " as is usual here" if times else ""
-        yield line, f"For its size, its range is{times} wide{usual}."
+    for line, share, volume in _outsized(outlook, width, np.abs(outlook.average), ~outlook.is_new):
+        yield line, f"Its range is wide: {share} of the uncertainty, for {volume} of the volume."
 
 
-def _poor_records(outlook: Outlook, backtest: Backtest) -> Reasons:
-    sums = past_errors(backtest, outlook).groupby("line")[["error", "miss", "actual"]].sum()
+def _outsized(
+    outlook: Outlook, amounts: Array, volumes: Array, eligible: Array
+) -> Iterator[tuple[int, str, str]]:
+    """Lines with more than their part of an amount, with their shares of it and of the volume."""
+    share, volume = outlook.share_of_target(amounts), outlook.share_of_target(volumes)
+    outsized = (share > _OUTSIZED * volume) & (share >= _NOTABLE_SHARE)
+    for line in _largest(outlook, amounts, outsized & eligible):
+        yield line, percent(share[line]), percent(volume[line])
+
+
+def _poor_records(outlook: Outlook, errors: pd.DataFrame) -> Reasons:
+    sums = errors.groupby("line")[["error", "miss", "actual"]].sum()
     error, miss, actual = sums.reindex(range(len(outlook.names))).to_numpy().T
     bias = ratio(error, actual)
     biased = (np.abs(error) > _ONE_SIDED * miss) & (np.abs(bias) > _NOTABLE_BIAS)
     for line in _largest(outlook, error, biased):
         side = "high" if error[line] > 0 else "low"
         yield line, f"In the backtest its forecasts ran {percent(abs(bias[line]))} too {side}."
-    share, volume = outlook.share_of_target(miss), outlook.share_of_target(actual)
-    for line in _largest(outlook, miss, (share > _OUTSIZED * volume) & ~biased):
-        text = f"It made {percent(share[line])} of the backtest's error"
-        yield line, f"{text}, with {percent(volume[line])} of the volume."
+    for line, share, volume in _outsized(outlook, miss, actual, ~biased):
+        yield line, f"It had {share} of the backtest's error, for {volume} of the volume."
+
+
+def _surprises(outlook: Outlook, backtest: Backtest, errors: pd.DataFrame) -> Reasons:
+    """Lines whose latest values often lay on one side of the backtest's widest range."""
+    if not backtest.levels:
+        return
+    level, rows = max(backtest.levels), backtest.forecasts
+    sides = errors.assign(
+        above=(rows["actual"] > rows[f"upper_{level:g}"]).to_numpy(),
+        below=(rows["actual"] < rows[f"lower_{level:g}"]).to_numpy(),
+        values=1,
+    )
+    latest = sides[sides["fold"] == sides["fold"].max()].groupby("line").sum()
+    latest = latest.reindex(range(len(outlook.names)), fill_value=0)
+    outside = latest[["above", "below"]].max(axis=1)
+    surprising = outside > _TOO_MANY_OUTSIDE * latest["values"]
+    for line in _largest(outlook, latest["error"].to_numpy(), surprising.to_numpy()):
+        side = "above" if latest["above"][line] > latest["below"][line] else "below"
+        count = latest["values"][line]
+        which = f"{outside[line]} of its last {count} values were"
+        if count == 1:
+            which = "Its last value was"
+        yield line, f"{which} {side} the {level:g}% range: something may have changed."

@@ -86,22 +86,21 @@ def forecast_report(
     order = np.argsort(-np.nan_to_num(_sizes(outlook), nan=-1), kind="stable").tolist()
     charts = series_charts(outlook, backtest, order)
 
-    opening: list[Part] = []
+    sections = []
     if len(summaries) > 1:
-        opening.append(_summary_table(outlook, summaries, dated))
+        table = _summary_table(outlook, summaries, dated)
+        sections.append(Section("", [table], _about_totals(outlook) if dated else ""))
     elif dated:
-        opening.append(_facts(outlook, summaries[0]))
-    if len(charts) == 1:
-        opening += charts
-    sections = [Section("", opening, _about_totals(outlook) if dated else "")] if opening else []
+        sections.append(Section("", [_facts(outlook, summaries[0])], _about_totals(outlook)))
     sections.append(Section("How far to trust it", [trust_findings(backtest, outlook)]))
-    if len(charts) > 1:
+    if len(charts) == 1:
+        sections.append(Section("The forecast", charts))
+    else:
         sections.append(Section("Series to look at", [_watch_list(outlook, backtest, order)]))
-        parts: list[Part] = []
         if totals is not None and running is not None and len(panel.lengths) > 1:
             sums = total_charts(outlook, Steps(panel, totals, levels), running)
-            parts.append(sums[0] if len(sums) == 1 else Picker(sums, "totals"))
-            sections.append(Section("All series together", parts))
+            together = sums[0] if len(sums) == 1 else Picker(sums, "totals")
+            sections.append(Section("All series together", [together]))
         sections.append(Section("Each series", [Picker(charts, detail="Average forecast")]))
     if backtest is not None:
         sections.append(_scores(backtest, outlook))
@@ -160,10 +159,11 @@ def _headline(outlook: Outlook, summaries: list[_Summary], dated: bool) -> str:
         return f"{len(summaries):,} columns are forecast for {period}."
     summary = summaries[0]
     subject = f"For {period}, \u201c{summary.name}\u201d is forecast"
-    if summary.values == 1:
-        return f"{subject} to be {number(summary.total)}."
     if summary.series == 1:
-        return f"{subject} to average {number(summary.average)}."
+        verb = "be" if outlook.horizon == 1 else "average"
+        likely = summary.range_text(summary.values)
+        ending = f", with a likely range of {likely}." if likely else "."
+        return f"{subject} to {verb} {number(summary.average)}{ending}"
     return (
         f"{subject} to add up to {number(summary.total)} over {summary.series:,} series, an "
         f"average of {number(summary.average)} for each series and {step_noun(outlook.calendar)}."

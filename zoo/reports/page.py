@@ -67,11 +67,7 @@ def page(title: str, verdict: str, sections: Sequence[Section], notes: Sequence[
     """The HTML of a report. plotly.js is included only if there is a chart."""
     charts = ChartData()
     blocks = [[_block(part, charts) for part in section.parts] for section in sections]
-    library = ""
-    if len(charts):
-        library = (
-            resources.files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8")
-        )
+    library = _plotly_js() if len(charts) else ""
     return _template().render(
         title=title,
         verdict=verdict,
@@ -80,6 +76,11 @@ def page(title: str, verdict: str, sections: Sequence[Section], notes: Sequence[
         chart_data=charts.text(),
         library=library,
     )
+
+
+def _plotly_js() -> str:
+    """The copy that plotly's own offline pages embed."""
+    return (resources.files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
 
 
 @functools.cache

@@ -1,122 +1,161 @@
 """The pictures of a forecast and of a backtest, as matplotlib figures."""
 
-from collections.abc import Iterator
-from typing import Any
+import base64
+import html
+import io
+import math
+import warnings
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib import dates
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from zoo.evaluation.backtests import Backtest
 from zoo.series.panel import Panel
 
-_SHOWN = 6
+from .charts import wall_clock
+from .outlook import line_names, line_numbers
+
+_MOST_LINES = 6  # in one figure; a line is one target of one series
+_WORST_LINES = 4
+_MOST_FOLDS = 8
+_HORIZONS_SHOWN = 6  # of history
+_FEWEST_STEPS_SHOWN = 48
+_DOTTED_HISTORY = 60  # steps; a shorter history has a dot at each value
+_DOTTED_FORECAST = 4
+_LONGEST_TITLE = 80
 _BLUE = "#1f6fb2"
-Line = tuple[int, int]  # a series and one of its targets
 
 
-def _grid(count: int) -> tuple[Figure, Any]:
-    columns = min(count, 2)
-    rows = -(-count // columns)
-    figure = Figure(figsize=(10, 3.6 if count == 1 else 2.6 * rows), layout="constrained")
-    return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+class NotebookFigure(Figure):
+    """A figure that a notebook shows even if pyplot was never imported."""
+
+    def _repr_png_(self) -> bytes:
+        picture = io.BytesIO()
+        with warnings.catch_warnings(action="ignore"):  # the font may lack a name's letters
+            self.savefig(picture, format="png")
+        return picture.getvalue()
 
 
-def _times(values: Any) -> pd.Index:
-    index = pd.Index(values)
-    index = index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
-    return index.tz_localize(None) if isinstance(index, pd.DatetimeIndex) else index
+class Figures(dict[str, NotebookFigure]):
+    """Figures by heading. A notebook shows them all."""
+
+    def _repr_html_(self) -> str:
+        parts = []
+        for heading, figure in self.items():
+            text = html.escape(heading)
+            picture = base64.b64encode(figure._repr_png_()).decode()
+            parts.append(f'<h4>{text}</h4><img alt="{text}" src="data:image/png;base64,{picture}">')
+        return "".join(parts)
 
 
-def _rows_of(panel: Panel, table: pd.DataFrame, line: Line) -> pd.DataFrame:
-    chosen = np.ones(len(table), bool)
-    for column, value in panel.keys.iloc[[line[0]]].items():
-        chosen &= table[column] == value.iloc[0]
-    if len(panel.schema.columns.target) > 1:
-        chosen &= table["target"] == panel.schema.columns.target[line[1]]
-    return table[chosen]
-
-
-def _draw(
-    axes: Any, panel: Panel, line: Line, parts: list[pd.DataFrame], levels: list, steps: int
-) -> None:
-    """The last `steps` of a series, and each part's forecast with its intervals."""
-    (series, target), columns = line, panel.schema.columns
-    shown = np.arange(max(panel.lengths[series] - steps, 0), panel.lengths[series])
-    history = pd.Series(
-        panel.y[panel.offsets[series] + shown, target],
-        _times(panel.schema.calendar.times(panel.starts[series] + shown)),
-    )
-    marker = "." if len(shown) < 60 else None
-    axes.plot(history.dropna(), color="#333", linewidth=1, marker=marker, label="actual")
-    for part in parts:
-        first, times = part is parts[0], _times(part[columns.time or "step"])
-        for index, level in enumerate(levels):
-            ends = part[f"lower_{level:g}"], part[f"upper_{level:g}"]
-            style = {"color": _BLUE, "alpha": 0.25 / (index + 1), "label": f"{level:g}%" * first}
-            if len(part) > 1:
-                axes.fill_between(times, *ends, linewidth=0, **style)
-            else:
-                axes.vlines(times, *ends, linewidth=6, **style)
-        marker = "." if len(part) < 4 else None
-        axes.plot(times, part["forecast"], color=_BLUE, marker=marker, label="forecast" * first)
-    name = f"{panel.names[series]}: " * bool(columns.id) + columns.target[target]
-    axes.set_title(name[:80], parse_math=False, fontsize=10, loc="left")
-    axes.spines[["top", "right"]].set_visible(False)
-    if isinstance(history.index, pd.DatetimeIndex):
-        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(axes.xaxis.get_major_locator()))
-
-
-def _first_lines(panel: Panel) -> list[Line]:
-    targets = panel.y.shape[1]
-    return [divmod(index, targets) for index in range(min(_SHOWN, len(panel.lengths) * targets))]
-
-
-def forecasts(panel: Panel, forecast: pd.DataFrame, levels: list[float]) -> Figure:
-    """Recent history and the forecast, for the first few series."""
-    lines = _first_lines(panel)
+def forecasts(panel: Panel, forecast: pd.DataFrame, levels: Sequence[float]) -> NotebookFigure:
+    """Recent history and the forecast, for the first few series that have one."""
+    owners = line_numbers(panel, forecast)
+    lines = np.unique(owners)[:_MOST_LINES]
     figure, grid = _grid(len(lines))
+    names = line_names(panel)
     for axes, line in zip(grid, lines, strict=True):
-        rows = _rows_of(panel, forecast, line)
-        _draw(axes, panel, line, [rows], levels, max(6 * len(rows), 48))
-    grid[0].legend(frameon=False, ncols=4, fontsize=8)
+        rows = forecast[owners == line]
+        _draw_history(axes, panel, line, max(_HORIZONS_SHOWN * len(rows), _FEWEST_STEPS_SHOWN))
+        _draw_forecast(axes, panel, rows, levels)
+        _finish(axes, panel, names[line])
+    _legend(grid[0])
     return figure
 
 
-def _folds(result: Backtest, lines: list[Line]) -> Figure:
+def backtest_figures(result: Backtest) -> Figures:
+    """The first few series' folds, the error by horizon, and the series with the largest errors."""
+    owners = line_numbers(result.panel, result.forecasts)
+    figures = Figures()
+    figures["Backtest"] = _folds(result, owners, np.unique(owners)[:_MOST_LINES])
+    figures["Error by horizon"] = _error_by_horizon(result)
+    if result.keys:
+        errors = result.errors()[result.name].groupby(owners).mean()
+        worst = errors.sort_values(ascending=False).index[:_WORST_LINES]
+        figures["The worst series"] = _folds(result, owners, worst.to_numpy())
+    return figures
+
+
+def _folds(result: Backtest, owners: np.ndarray, lines: np.ndarray) -> NotebookFigure:
     figure, grid = _grid(len(lines))
+    names = line_names(result.panel)
     horizon = result.forecasts["ahead"].max()
     for axes, line in zip(grid, lines, strict=True):
-        rows = _rows_of(result.panel, result.forecasts, line)
-        parts = [part for _, part in rows.groupby("fold")][-8:]
-        _draw(axes, result.panel, line, parts, result.levels, max((len(parts) + 2) * horizon, 30))
-    grid[0].legend(frameon=False, ncols=4, fontsize=8)
+        folds = [rows for _, rows in result.forecasts[owners == line].groupby("fold")]
+        folds = folds[-_MOST_FOLDS:]
+        shown = max((len(folds) + 2) * horizon, _FEWEST_STEPS_SHOWN)
+        _draw_history(axes, result.panel, line, shown)
+        for rows in folds:
+            _draw_forecast(axes, result.panel, rows, result.levels)
+        _finish(axes, result.panel, names[line])
+    _legend(grid[0])
     return figure
 
 
-def series_errors(result: Backtest) -> pd.DataFrame:
-    """Each series' MASE under each model, the forecaster's worst first."""
-    errors = result.errors().groupby([result.forecasts[key] for key in result.keys]).mean()
-    return errors.sort_values(result.name, ascending=False)
-
-
-def backtest_figures(result: Backtest) -> Iterator[tuple[str, Figure]]:
-    panel = result.panel
-    yield "Backtest", _folds(result, _first_lines(panel))
+def _error_by_horizon(result: Backtest) -> NotebookFigure:
     figure, (axes,) = _grid(1)
-    for name, errors in result.errors().groupby(result.forecasts["ahead"]).mean().items():
-        axes.plot(errors, marker=".", linewidth=2.5 if name == result.name else 1, label=name)
+    errors = result.errors().groupby(result.forecasts["ahead"]).mean()
+    for name, column in errors.drop(columns="zero", errors="ignore").items():
+        axes.plot(column, marker=".", linewidth=2.5 if name == result.name else 1, label=name)
     axes.set(xlabel="steps ahead", ylabel="MASE", ylim=(0, None))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.legend(frameon=False, ncols=5, fontsize=8)
-    yield "Error by horizon", figure
-    if result.keys:
-        targets = panel.schema.columns.target
-        worst = series_errors(result).head(4).index.to_frame(index=False)
-        numbers = panel.keys.assign(_series=range(len(panel.keys)))
-        worst = worst.merge(numbers, how="left" if panel.schema.columns.id else "cross")
-        names = worst["target"] if len(targets) > 1 else targets * len(worst)
-        lines = list(zip(worst["_series"], map(targets.index, names), strict=True))
-        yield "The worst series", _folds(result, lines)
+    _legend(axes)
+    return figure
+
+
+def _grid(count: int) -> tuple[NotebookFigure, list[Axes]]:
+    columns = min(count, 2)
+    rows = math.ceil(count / columns)
+    height = 3.6 if count == 1 else 2.6 * rows
+    figure = NotebookFigure(figsize=(10, height), layout="constrained")
+    grid = [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+    for axes in grid:
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure, grid
+
+
+def _draw_history(axes: Axes, panel: Panel, line: int, steps: int) -> None:
+    series, target = divmod(line, panel.y.shape[1])
+    shown = np.arange(max(panel.lengths[series] - steps, 0), panel.lengths[series])
+    values = panel.y[panel.offsets[series] + shown, target]
+    known = ~np.isnan(values)
+    if not known.any():
+        return
+    times = wall_clock(panel.schema.calendar.times(panel.starts[series] + shown[known]))
+    marker = "." if len(shown) < _DOTTED_HISTORY else None
+    axes.plot(times, values[known], color="#333", linewidth=1, marker=marker, label="actual")
+
+
+def _draw_forecast(axes: Axes, panel: Panel, rows: pd.DataFrame, levels: Sequence[float]) -> None:
+    times = wall_clock(rows[panel.schema.columns.time or "step"])
+    for rank, level in enumerate(sorted(levels), 1):
+        lower, upper = rows[f"lower_{level:g}"], rows[f"upper_{level:g}"]
+        label, alpha = f"{level:g}%", 0.25 / rank
+        if len(rows) > 1:
+            axes.fill_between(times, lower, upper, lw=0, color=_BLUE, alpha=alpha, label=label)
+        else:
+            axes.vlines(times, lower, upper, lw=6, color=_BLUE, alpha=alpha, label=label)
+    marker = "." if len(rows) < _DOTTED_FORECAST else None
+    axes.plot(times, rows["forecast"], color=_BLUE, marker=marker, label="forecast")
+
+
+def _finish(axes: Axes, panel: Panel, name: str) -> None:
+    columns = panel.schema.columns
+    if columns.id and len(columns.target) == 1:
+        name = f"{name}: {columns.target[0]}"
+    axes.set_title(name[:_LONGEST_TITLE], parse_math=False, fontsize=10, loc="left")
+    locator = axes.xaxis.get_major_locator()
+    if isinstance(locator, dates.DateLocator):
+        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+
+
+def _legend(axes: Axes) -> None:
+    """With each label once, though every fold repeats them."""
+    handles, labels = axes.get_legend_handles_labels()
+    distinct = dict(zip(labels, handles, strict=True))
+    axes.legend(list(distinct.values()), list(distinct), frameon=False, ncols=4, fontsize=8)

@@ -96,13 +96,14 @@
       xaxis.type = "date";
       const longest = times.reduce((most, time) => Math.max(most, time.length), 0);
       xaxis.hoverformat = { 10: "%a %-d %b %Y", 16: "%a %-d %b %Y %H:%M", 19: "%-d %b %Y %H:%M:%S" }[longest];
+      if (times.every((time) => /^\d+-\d+-01$/.test(time))) xaxis.hoverformat = "%b %Y";
     } else if (times.every(Number.isInteger)) {
       xaxis.tickformat = "d";
       if (new Set(times).size <= FEW_POINTS) xaxis.tickvals = times;
     }
     return {
       font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#5a6877" },
-      margin: { l: 56, r: 24, t: 40, b: 36 },
+      margin: { l: 56, r: 24, t: 40, b: xLabel ? 52 : 36 },
       hovermode: "x unified",
       hoverdistance: 4,
       hoverlabel: { bgcolor: "#fff", bordercolor: "#c3ccd6", namelength: 40 },
