@@ -40,7 +40,7 @@ def _dense(inputs: int, outputs: int, name: str, activation: str | None = None) 
 
 def _norm(width: int, name: str) -> keras.Layer:
     layer = keras.layers.LayerNormalization(epsilon=1e-5, name=name)
-    layer.build((None, None, width))
+    layer.build((None, width))
     return layer
 
 
@@ -60,11 +60,17 @@ class Block(keras.Layer):
         self.built = True
 
     def call(self, x: Tensor, begun: Tensor, wanted: Tensor = None) -> Tensor:
-        """The outputs for all the patches, or for the last `wanted`."""
-        states = self.gru(self.gru_norm(x), mask=begun)
+        """The outputs for all the patches, or for the last `wanted` of each row.
+
+        They come and go as (rows * patches, width), on which a Dense layer is one operation.
+        """
+        width = self.gru.units
+        by_row = (*keras.ops.shape(begun), width)
+        states = self.gru(tf.reshape(self.gru_norm(x), by_row), mask=begun)
         if wanted is not None:
-            x, states = x[:, -wanted:], states[:, -wanted:]
-        x += self.mix(states)
+            x = tf.reshape(tf.reshape(x, by_row)[:, -wanted:], (-1, width))
+            states = states[:, -wanted:]
+        x += self.mix(tf.reshape(states, (-1, width)))
         return x + self.narrow(self.widen(self.norm(x)))
 
 
@@ -90,8 +96,7 @@ class PatchNetwork(keras.Model):
     def call(self, inputs: Tensors) -> Tensor:
         anchors, begun = inputs["anchors"], inputs["begun"] > 0
         rows, horizon = keras.ops.shape(anchors)[:2]
-        patches = keras.ops.shape(begun)[1]
-        x = tf.reshape(inputs["steps"], (rows, patches, PATCH * CHANNELS))
+        x = tf.reshape(inputs["steps"], (-1, PATCH * CHANNELS))
         x = self.embed(x) + self.narrow(self.widen(x))
         for block in self.blocks[:-1]:
             x = block(x, begun)
