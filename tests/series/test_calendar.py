@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from zoo.series.calendar import Calendar
+from zoo.series.frequency import infer_calendar
 
 
 def dates(*texts):
@@ -12,7 +13,7 @@ def dates(*texts):
 
 
 def following(times, count):
-    calendar = Calendar.infer(times)
+    calendar = infer_calendar(times)
     return calendar.times(calendar.positions(times).max() + 1 + np.arange(count))
 
 
@@ -33,7 +34,7 @@ def following(times, count):
 def test_future_dates_follow_the_rule(past, future, name):
     times = dates(*past.split())
     assert list(following(times, 2)) == list(dates(*future.split()))
-    assert Calendar.infer(times).name == name
+    assert infer_calendar(times).name == name
 
 
 FREQUENCIES = ["250ms", "15min", "h", "6h", "D", "3D", "B", "W-WED", "MS", "ME", "BMS", "BME"]
@@ -47,7 +48,7 @@ def test_agrees_with_pandas_on_shuffled_stamps_with_gaps(freq, zone):
         start = pd.Timestamp("1960-01-01") + pd.Timedelta(days=int(rng.integers(20_000)))
         full = pd.date_range(start, periods=90, freq=freq, tz=zone, unit="ns")
         kept = rng.permutation(60)[:54]
-        saved = json.dumps(Calendar.infer(full[kept]).to_dict())
+        saved = json.dumps(infer_calendar(full[kept]).to_dict())
         calendar = Calendar.from_dict(json.loads(saved))
         first = calendar.positions(full[:1])[0]
         assert (calendar.positions(full[kept]) - first == kept).all()
@@ -56,7 +57,7 @@ def test_agrees_with_pandas_on_shuffled_stamps_with_gaps(freq, zone):
 
 def test_trading_days_skip_weekends_and_keep_holidays_as_gaps():
     days = pd.bdate_range("2024-07-01", "2024-07-19").drop("2024-07-04")
-    calendar = Calendar.infer(days)
+    calendar = infer_calendar(days)
     assert (calendar.name, calendar.seasons) == ("weekdays", (5,))
     assert np.diff(calendar.positions(days))[:4].tolist() == [1, 1, 2, 1]
     assert list(following(days, 2)) == list(dates("2024-07-22", "2024-07-23"))
@@ -66,8 +67,8 @@ def test_trading_days_skip_weekends_and_keep_holidays_as_gaps():
 
 def test_shut_on_sunday_but_one_absent_day_is_only_a_gap():
     days = pd.date_range("2024-07-01", "2024-07-27")
-    assert Calendar.infer(days[days.day_of_week < 6]).name == "daily except Sunday"
-    assert Calendar.infer(days[:10].delete(6)).name == "daily"
+    assert infer_calendar(days[days.day_of_week < 6]).name == "daily except Sunday"
+    assert infer_calendar(days[:10].delete(6)).name == "daily"
 
 
 def test_month_end_moved_by_a_holiday():
@@ -78,10 +79,13 @@ def test_month_end_moved_by_a_holiday():
 @pytest.mark.parametrize("freq", ["h", "D"])
 def test_both_clock_changes(freq):
     times = pd.date_range("2024-03-01", "2024-11-15", freq=freq, tz="Europe/Berlin")
-    calendar = Calendar.infer(times[:10])
+    calendar = infer_calendar(times[:10])
     positions = calendar.positions(times.tz_convert("UTC"))
-    assert (np.diff(positions) == 1).all()
-    assert calendar.times(positions).equals(times)
+    day = calendar.seasons[0] if freq == "h" else 1
+    assert ((positions - times.hour) % day == positions[0] % day).all()
+    every = np.arange(positions[0], positions[-1] + 1)
+    assert every[calendar.exists(every)].tolist() == np.unique(positions).tolist()
+    assert calendar.times(positions).tz_localize(None).equals(times.tz_localize(None))
 
 
 def test_periods_and_whole_numbers():
@@ -92,7 +96,7 @@ def test_periods_and_whole_numbers():
 
 
 def test_wall_seconds():
-    calendar = Calendar.infer(pd.date_range("2022-01-01", periods=3, freq="h", tz="Asia/Tokyo"))
+    calendar = infer_calendar(pd.date_range("2022-01-01", periods=3, freq="h", tz="Asia/Tokyo"))
     morning = dates("1970-01-02 06:00").tz_localize("Asia/Tokyo")
     assert calendar.wall_seconds(calendar.positions(morning)).tolist() == [30 * 3600]
     assert calendar.seasons == (24, 168)
@@ -100,11 +104,12 @@ def test_wall_seconds():
 
 def test_a_stamp_off_the_grid_is_named():
     hours = pd.date_range("2024-01-01", periods=20, freq="h")
+    times = hours.append(dates("2024-01-01 10:30"))
     with pytest.raises(ValueError, match="2024-01-01 10:30"):
-        Calendar.infer(hours.append(dates("2024-01-01 10:30")))
+        infer_calendar(times).positions(times)
 
 
 def test_irregular_stamps():
     seconds = np.random.default_rng(0).integers(10**6, size=50)
     with pytest.raises(ValueError, match=r"irregular.*Resample"):
-        Calendar.infer(pd.to_datetime(seconds, unit="s"))
+        infer_calendar(pd.to_datetime(seconds, unit="s"))

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from zoo.series.columns import Columns, as_frame, find_columns
+from zoo.series.columns import Columns, find_columns
 
 DAYS = pd.date_range("2024-01-01", periods=30)
 
@@ -16,7 +16,6 @@ def test_names_match_but_for_case_and_spaces():
 def test_index_becomes_time():
     assert find_columns(pd.Series(1.0, DAYS)) == Columns(("value",), "time")
     series = pd.Series([1.0, 2.0], pd.period_range("2024-01", periods=2, freq="M", name="m"))
-    assert list(as_frame(series.rename("sales"))) == ["m", "sales"]
 
 
 @pytest.mark.parametrize(

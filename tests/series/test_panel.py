@@ -107,7 +107,9 @@ def test_order_and_exact_repeats_are_irrelevant(seed):
 def test_clock_changes_with_and_without_a_zone():
     hours = pd.date_range("2024-03-30", "2024-10-28", freq="h", tz="Europe/Berlin")
     values = np.arange(len(hours), dtype=float)
-    assert_array_equal(build({"time": hours, "y": values}).y[:, 0], values)
+    long = build({"time": hours, "y": values}).to_long()
+    assert long["value"].tolist() == values.tolist()
+    assert long["time"].tolist() == [hour.isoformat() for hour in hours]
     naive = build({"time": hours.tz_localize(None), "y": values})
     assert np.flatnonzero(np.isnan(naive.y)).tolist() == [26]
     assert (naive.y[-23, 0] + 0.5, naive.y[-1, 0]) == (values[-23], values[-1])
@@ -154,7 +156,7 @@ def test_a_hollow_grid_is_refused():
         ({"sales": nan}, {}, "no values"),
         ({"shop": [None, *"bbbaaa"]}, {}, "'shop', data row 1, is empty"),
         ({"day": [*january(1, 2, 3, 4, 5, 6).astype(str), "sum"]}, {}, "row 7, holds 'sum'"),
-        ({"area": [*"123456", "?"]}, {"past": "area"}, "'area', data row 7"),
+        ({"area": [*"123456", "oops"]}, {"past": "area"}, "'area', data row 7"),
         ({}, {"static": "sky"}, "'sky' changes in series a"),
     ],
 )

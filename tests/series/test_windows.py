@@ -35,7 +35,7 @@ def test_newest_first_is_sorted_and_a_list_keeps_the_target_axis():
         ({"window": 0, "target": "a"}, "window must be"),
         ({"window": 1.5, "target": "a"}, "window must be"),
         ({"window": 3, "target": "a"}, "need 4 rows.*has 3"),
-        ({"window": 1, "target": "z"}, "'z' is not a column"),
+        ({"window": 1, "target": "z"}, "'z', which is not a column"),
         ({"window": 1, "target": "c"}, "numeric"),
         ({"window": 1}, "target="),
     ],

@@ -257,7 +257,7 @@ def test_parquet(tmp_path):
         (PLAIN + '2024-02-02,"1', "a.csv", "unclosed quote"),
         (PLAIN + "2024-02-02,1,250\n", "a.csv", "Row 5 has more fields"),
         ("year,month,day\n2023,2,28\n2023,2,29\n", "a.csv", "Row 3 has year 2023, month 2, day 29"),
-        ("café,x\n".encode("cp1252"), "a.csv", "--encoding"),
+        (PLAIN.encode("utf-16-le"), "a.csv", "--encoding"),
         (bytes(range(100)), "a.csv", "binary"),
         (gzip.compress(PLAIN.encode(), mtime=0)[:-12], "a.csv.gz", "not a complete gzip"),
         (PLAIN, "a.xlsx", "not a readable workbook"),

@@ -10,6 +10,8 @@ from zoo.series.calendar import stamp_text
 
 from .reading import add_column_flags, add_file_flags, read_panel, roles
 
+_STEPS_SHOWN = 3
+
 
 def add_flags(command: ArgumentParser) -> None:
     add_file_flags(command)
@@ -22,12 +24,14 @@ def run(args: Namespace) -> None:
     if args.csv:
         sys.stdout.write(to_csv(panel.to_long()))
         return
-    span = panel.schema.calendar.times(
-        [panel.starts.min(), (panel.starts + panel.lengths).max() - 1]
-    )
+    last_positions = panel.starts + panel.lengths - 1
+    series = np.arange(len(panel.lengths))
+    first = panel.index_frame(series, panel.starts).iloc[:, -1].min()
+    last = panel.index_frame(series, last_positions).iloc[:, -1].max()
     lengths = " to ".join(f"{n:,}" for n in np.unique([panel.lengths.min(), panel.lengths.max()]))
-    print(
-        f"{len(panel.lengths):,} series of {lengths} steps, from {stamp_text(span[0])} to "
-        f"{stamp_text(span[1])}.\nValues from {np.nanmin(panel.y):g} to {np.nanmax(panel.y):g}."
-    )
+    span = f"from {stamp_text(first)} to {stamp_text(last)}"
+    print(f"{len(series):,} series of {lengths} steps, {span}.")
+    print(f"Values from {np.nanmin(panel.y):g} to {np.nanmax(panel.y):g}.")
     print(*roles(panel), *panel.notes, sep="\n")
+    following = panel.select([last_positions.argmax()]).ahead(_STEPS_SHOWN)[0].iloc[:, -1]
+    print(f"The next steps: {', '.join(map(stamp_text, following))}.")

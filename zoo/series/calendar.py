@@ -1,15 +1,16 @@
-"""The regular grid that time stamps lie on: inferring it, and moving between stamps and steps."""
+"""The regular grid that time stamps lie on, and moving between stamps and positions on it."""
 
-from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
-from datetime import timezone
-from typing import Any, Literal, Self
+from dataclasses import asdict, dataclass
+from datetime import tzinfo
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from pandas.api.types import is_numeric_dtype, pandas_dtype
+
+from zoo._types import Array, Config
 
 # Durations are counted in microseconds.
 SECOND = 1_000_000
@@ -17,121 +18,181 @@ MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 WEEK = 7 * DAY
+MONTH = 1461 * DAY // 48
+MONDAY = -3 * DAY  # the one before 1 January 1970, which was a Thursday
 
+WORKWEEK = (0, 1, 2, 3, 4)
+MONTH_END = 31
+JITTER = 0.1  # of a step: how far rounding may have moved a fractional stamp
 _DAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-_WORKWEEK = (0, 1, 2, 3, 4)
 _HOLIDAY_SLACK = 4 * DAY  # how far holidays may move the first or last business day of a month
-_ZONES = (
-    *("America/New_York", "America/Chicago", "America/Denver", "America/Los_Angeles"),
-    *("Europe/London", "Europe/Berlin", "Europe/Athens", "Australia/Sydney", "Pacific/Auckland"),
-)
-_SAMPLE_ROWS = 300_000
-_REGULAR = 0.8  # stamps off a grid that holds this share are mistakes, not a finer grid
+_FISCAL_YEAR = 52 * WEEK
 
 
 @dataclass(frozen=True)
 class Calendar:
     """A rule that numbers time stamps with consecutive integers, called positions.
 
-    Position p lies at `phase + p * stride` on the axis that `unit` names, counted from 1970:
+    Without `slots`, position p lies at `phase + p * stride` on the axis that `unit` names,
+    counted from 1970:
 
     - "number": the whole numbers themselves.
+    - "fraction": numbers such as seconds, at `origin + p * step`.
     - "elapsed": microseconds of real time, whatever the clocks do.
     - "wall": microseconds on the local clock.
-    - "weekday": days that fall on one of `weekdays` (Monday is 0), at the time of day `clock`.
     - "month": months, on `day` (31 is the month's end; "first" and "last" are business days),
       at the time of day `clock`.
+
+    With `slots`, time is cut into blocks, and each block has a position at each of its slots:
+
+    - "cycle": blocks of `period` microseconds from a Monday, such as weeks with their open hours.
+      `stride` is the usual step.
+    - "days": months, whose slots are days of the month, at the time of day `clock`.
+    - "fiscal": years of 52 or 53 weeks. One starts on the last `weekday` up to `day` days after
+      the end of month `month`; its slots are microseconds from there.
     """
 
-    unit: Literal["number", "elapsed", "wall", "weekday", "month"] = "number"
+    unit: Literal["number", "fraction", "elapsed", "wall", "month", "cycle", "days", "fiscal"] = (
+        "number"
+    )
     stride: int = 1
     phase: int = 0
     dtype: str = "int64"
     clock: int = 0
     day: int | str = 1
-    weekdays: tuple[int, ...] = ()
+    slots: tuple[int, ...] = ()
+    period: int = WEEK
+    month: int = 12
+    weekday: int = 0
+    origin: float = 0.0
+    step: float = 1.0
+
+    def to_dict(self) -> Config:
+        return asdict(self) | {"slots": list(self.slots)}
 
     @classmethod
-    def infer(
-        cls, times: ArrayLike, series_codes: ArrayLike | None = None, *, sparse: bool = False
-    ) -> "Calendar":
-        """Find the grid of `times`, in any order, from the steps taken within each series.
+    def from_dict(cls, fields: Config) -> Self:
+        fields = dict(fields)
+        weekdays = fields.pop("weekdays", ())
+        if fields["unit"] == "weekday":  # format 1
+            slots = [weekday * DAY + fields["clock"] for weekday in weekdays]
+            fields |= {"unit": "cycle", "stride": DAY, "clock": 0, "slots": slots}
+        return cls(**fields | {"slots": tuple(fields.get("slots", ()))})
 
-        `sparse` says that most steps may have no row, as in a sales extract.
-        """
-        index = _localised(_checked(times))
-        codes = np.zeros(len(index), np.int64) if series_codes is None else np.asarray(series_codes)
-        sampled = codes % (len(index) // _SAMPLE_ROWS + 1) == 0
-        distinct = index.unique().sort_values()
-        if len(distinct) < 2 and not is_numeric_dtype(index):
-            raise ValueError("One date does not show a frequency; supply at least two.")
-        if sampled.any():
-            index, codes = index[sampled], codes[sampled]
-
-        errors = []
-        for calendar in _candidates(index, codes, sparse):
-            try:
-                calendar.positions(distinct)
-            except ValueError as error:
-                errors.append(error)
-            else:
-                return calendar
-        middle = distinct[max(len(distinct) // 2 - 2, 0) :][:4]
-        raise next(iter(errors), None) or ValueError(
-            f"The time stamps are irregular ({', '.join(map(stamp_text, middle))}, ...): no fixed "
-            "step fits them. Resample them to one, such as a total for each hour or day; or, if a "
-            'date with no row means zero, pass absent="zero" (--absent zero).'
-        )
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"weekdays": list(self.weekdays)}
-
-    @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> Self:
-        return replace(cls(**fields), weekdays=tuple(fields["weekdays"]))
-
-    def positions(self, times: ArrayLike) -> np.ndarray:
-        """The position of each stamp; one that is off the grid is an error."""
-        codes, distinct = _checked(times).factorize()
+    def locate(self, times: ArrayLike) -> tuple[Array, Array]:
+        """The position at or near each stamp, and whether the stamp lies on the grid."""
+        codes, distinct = as_times(times).factorize()
         stamps = self._conform(distinct)
-        positions = (self._axis(stamps) - self.phase) // self.stride
-        expected = self._stamps(positions)
-        fits = np.asarray(expected == stamps)
-        if isinstance(self.day, str):
-            moved = _wall(stamps) - _wall(expected)
+        if self.unit == "fraction":
+            exact = (stamps.to_numpy(float) - self.origin) / self.step
+            positions = exact.round().astype(np.int64)
+            return positions[codes], (np.abs(exact - positions) <= JITTER)[codes]
+        ticks = self.axis(stamps)
+        positions = self._nearest_slot(ticks) if self.slots else (ticks - self.phase) // self.stride
+        if self.unit in ("number", "elapsed"):
+            fits = np.asarray(self._stamps(positions) == stamps)
+        elif isinstance(self.day, str):
+            moved = wall_time(stamps) - self._wall(positions)
             fits = (np.abs(moved) <= _HOLIDAY_SLACK) & (moved % DAY == 0)
+        else:
+            fits = self._wall(positions) == wall_time(stamps)
+            if self.zone is not None:  # a midnight that the clocks skip is stamped an hour later
+                fits |= np.asarray(self._stamps(positions) == stamps)
+        return positions[codes], fits[codes]
+
+    def positions(self, times: ArrayLike) -> Array:
+        """The position of each stamp; one that is off the grid is an error."""
+        positions, fits = self.locate(times)
         if not fits.all():
-            raise ValueError(
-                f"The time stamp {stamp_text(distinct[~fits].min())} is off the grid of the rest "
-                f"({self.name}). Correct or remove it; resample data that is irregular."
-            )
-        return positions[codes]
+            raise ValueError(self.complaint(as_times(times)[~fits].min()))
+        return positions
+
+    def complaint(self, stamp: object) -> str:
+        return (
+            f"The time stamp {stamp_text(stamp)} is off the grid of the rest ({self.name}). "
+            "Correct or remove it, or resample to a frequency with every= (--every)."
+        )
 
     def times(self, positions: ArrayLike) -> pd.Index:
         """The stamp at each position, in the dtype and time zone that the data came in."""
         codes, distinct = pd.factorize(np.asarray(positions, np.int64))
-        stamps, dtype = self._stamps(distinct), pandas_dtype(self.dtype)
+        stamps = self._stamps(distinct)
+        dtype = pandas_dtype(self.dtype)
         if isinstance(dtype, pd.PeriodDtype):
             return stamps.to_period(dtype.freq)[codes]
-        narrowed = stamps.astype(dtype) if self.unit != "number" else _narrowed(stamps, dtype)
-        return narrowed[codes]
+        if self.duration:
+            return stamps.astype(dtype)[codes]
+        with suppress(TypeError, ValueError):  # the future may have outgrown the user's dtype
+            if ((narrow := stamps.astype(dtype)) == stamps).all():
+                return narrow[codes]
+        return stamps[codes]
 
-    def wall_seconds(self, positions: np.ndarray) -> np.ndarray:
+    def wall_seconds(self, positions: Array) -> Array:
         """Seconds from 1970-01-01 00:00 on the local clock, in the shape of `positions`."""
         codes, distinct = pd.factorize(positions.ravel())
-        return (_wall(self._stamps(distinct)) / 1e6)[codes].reshape(positions.shape)
+        wall = wall_time(self._stamps(distinct)) if self.unit == "elapsed" else self._wall(distinct)
+        return (wall / SECOND)[codes].reshape(positions.shape)
+
+    def occurrences(self, positions: ArrayLike) -> tuple[pd.DatetimeIndex, pd.DatetimeIndex]:
+        """The first and the last moment that the local clock shows at each position.
+
+        They differ in the hour that the clocks repeat, and are NaT in the hour that they skip.
+        """
+        wall = pd.DatetimeIndex(self._wall(np.ravel(positions)).astype("M8[us]"))
+        summer = np.ones(len(wall), bool)
+        return (
+            wall.tz_localize(self.zone, ambiguous=summer, nonexistent="NaT"),
+            wall.tz_localize(self.zone, ambiguous=~summer, nonexistent="NaT"),
+        )
+
+    def exists(self, positions: ArrayLike) -> Array:
+        """Which positions are real times. Those in the hour that the clocks skip are not."""
+        if not self.slack:
+            return np.ones(np.shape(positions), bool)
+        codes, distinct = pd.factorize(np.ravel(positions))
+        return self.occurrences(distinct)[0].notna()[codes].reshape(np.shape(positions))
+
+    @property
+    def slack(self) -> int:
+        """How many positions a run of real steps may skip, when the clocks go forward."""
+        changes = self.zone is not None and self.zone.utcoffset(None) is None
+        on_clock = self.unit in ("wall", "cycle") and HOUR % self.stride == 0
+        return HOUR // self.stride if changes and on_clock else 0
+
+    @property
+    def zone(self) -> tzinfo | None:
+        return getattr(pandas_dtype(self.dtype), "tz", None)
 
     @property
     def duration(self) -> int:
-        """The usual length of a step in microseconds; 0 for whole numbers."""
-        scale = {"number": 0, "weekday": DAY, "month": 1461 * DAY // 48}.get(self.unit, 1)
-        return self.stride * scale
+        """The usual length of a step in microseconds; 0 for plain numbers."""
+        if self.unit in ("number", "fraction"):
+            return 0
+        if self.unit == "days":
+            return MONTH // len(self.slots)
+        if self.unit == "fiscal":
+            return _FISCAL_YEAR // len(self.slots)
+        return self.stride * MONTH if self.unit == "month" else self.stride
+
+    def steps_in(self, duration: float) -> float:
+        """The positions in so many microseconds, on average, closed hours aside; 0 for numbers."""
+        if self.unit == "cycle":
+            return duration * len(self.slots) / self.period
+        return duration / self.duration if self.duration else 0.0
 
     @property
     def seasons(self) -> tuple[int, ...]:
-        """The natural periods in steps, the main one first."""
-        if self.unit == "weekday":
-            return (len(self.weekdays),)
+        """The natural periods in steps, the shortest first."""
+        count = len(self.slots)
+        if self.unit == "days":
+            return (count, 12 * count)
+        if self.unit == "fiscal":
+            return (count,) if count > 1 else ()
+        if self.unit == "cycle" and self.period > WEEK:
+            return (count * _FISCAL_YEAR // self.period,)
+        if self.unit == "cycle":
+            daily = {len(times) for times in self._open_times().values()}
+            return (*daily, count) if len(daily) == 1 and 1 < min(daily) < count else (count,)
         if self.unit == "month":
             return (12 // self.stride,) if self.stride in (1, 2, 3, 4, 6) else ()
         if MINUTE <= self.duration < DAY and DAY % self.duration == 0:
@@ -143,85 +204,109 @@ class Calendar:
         """The frequency in plain words."""
         if self.unit == "number":
             return "numbered steps" + (f", {self.stride} apart" if self.stride > 1 else "")
+        if self.unit == "fraction":
+            return f"steps of {self.step:g}"
         if self.unit == "month":
             names = {1: "monthly", 3: "quarterly", 12: "yearly"}
             return names.get(self.stride, f"every {self.stride} months")
-        if self.unit == "weekday":
-            shut = " and ".join(n for day, n in enumerate(_DAY_NAMES) if day not in self.weekdays)
-            return "weekdays" if self.weekdays == _WORKWEEK else f"daily except {shut}"
-        words = {WEEK: "week", DAY: "day", HOUR: "hour", MINUTE: "minute", SECOND: "second"}
-        words |= {1000: "millisecond", 1: "microsecond"}
-        size = next(size for size in words if self.stride % size == 0)
-        if self.stride > size:
-            return f"every {self.stride // size} {words[size]}s"
-        return {WEEK: "weekly", DAY: "daily", HOUR: "hourly"}.get(size, f"every {words[size]}")
+        if self.unit == "days":
+            days = ["the last" if day == MONTH_END else str(day) for day in self.slots]
+            return f"days {', '.join(days[:-1])} and {days[-1]} of each month"
+        if self.unit == "fiscal" or self.period > WEEK:
+            return f"{self.seasons[0] if self.seasons else 1} periods a year, of whole weeks"
+        return self._name_of_week() if self.unit == "cycle" else duration_text(self.stride)
 
-    @property
-    def slack(self) -> int:
-        """How many positions a run of real steps may skip, when the clocks go forward."""
-        return 0
-
-    def exists(self, positions: ArrayLike) -> np.ndarray:
-        """Which positions are real times. Those in the hour that the clocks skip are not."""
-        return np.ones(np.shape(positions), bool)
-
-    def repeats_at_clock_change(self, positions: np.ndarray) -> np.ndarray:
-        """Which zoneless stamps occur twice in Europe, North America or Australasia."""
-        if self._zone is not None or not 0 < self.duration <= HOUR:
-            return np.zeros(len(positions), bool)
-        t = self._stamps(positions)
-        europe = (t.month == 10) & (t.day >= 25) & (t.hour >= 1) & (t.hour <= 3)
-        america = (t.month == 11) & (t.day <= 7) & (t.hour == 1)
-        australasia = (t.month == 4) & (t.day <= 7) & (t.hour == 2)
-        return np.asarray((t.day_of_week == 6) & (europe | america | australasia))
-
-    @property
-    def _zone(self) -> Any:
-        return getattr(pandas_dtype(self.dtype), "tz", None)
-
-    def _conform(self, index: pd.Index) -> pd.Index:
-        """Stamps as numbers or as datetimes in this calendar's zone."""
-        if is_numeric_dtype(index) != (self.unit == "number"):
-            wanted = "whole numbers" if self.unit == "number" else "dates"
-            raise ValueError(f"The time stamps must be {wanted}, as in the fitted data.")
-        if self.unit == "number":
-            return index.astype(np.int64)
-        index = _datetimes(index)
-        if (index.tz is None) != (self._zone is None):
-            raise ValueError(
-                f"The time stamps have time zone {index.tz} but the fitted data had {self._zone}. "
-                f"Match them with .dt.tz_localize({self._zone and str(self._zone)!r})."
-            )
-        return index if index.tz is None else index.tz_convert(self._zone)
-
-    def _axis(self, stamps: pd.Index) -> np.ndarray:
+    def axis(self, stamps: pd.Index) -> Array:
         """Where stamps lie on the axis of `unit`, rounded down."""
         if self.unit == "number":
             return stamps.to_numpy(np.int64)
         if self.unit == "elapsed":
             return stamps.as_unit("us").asi8
-        wall = _wall(stamps)
-        if self.unit == "month":
-            return wall.astype("M8[us]").astype("M8[M]").astype(np.int64)
-        if self.unit == "weekday":
-            week, weekday = np.divmod(wall // DAY + 3, 7)  # 1970 began on a Thursday
-            return week * len(self.weekdays) + np.searchsorted(self.weekdays, weekday)
-        return wall
+        return _months(wall_time(stamps)) if self.unit == "month" else wall_time(stamps)
 
-    def _stamps(self, positions: np.ndarray) -> pd.Index:
-        ticks = self.phase + positions * self.stride
+    def _open_times(self) -> dict[int, list[int]]:
+        """The times of day that are open on each day of the week."""
+        days: dict[int, list[int]] = {}
+        for slot in self.slots:
+            days.setdefault(slot // DAY, []).append(slot % DAY)
+        return days
+
+    def _name_of_week(self) -> str:
+        days = self._open_times()
+        shut = " and ".join(name for day, name in enumerate(_DAY_NAMES) if day not in days)
+        which = f"daily except {shut}" if shut else "every day"
+        if tuple(days) == WORKWEEK:
+            which = "weekdays"
+        if self.stride >= DAY:
+            return which
+        times = [slot % DAY for slot in self.slots]
+        first, last = (
+            f"{pd.Timestamp(time, unit='us'):%H:%M}" for time in (min(times), max(times))
+        )
+        return f"{duration_text(self.stride)} in open hours, {first} to {last}, {which}"
+
+    def _conform(self, index: pd.Index) -> pd.Index:
+        """Stamps as numbers or as datetimes in this calendar's zone."""
+        if is_numeric_dtype(index) == bool(self.duration):
+            wanted = "dates" if self.duration else "numbers"
+            raise ValueError(f"The time stamps must be {wanted}, as in the fitted data.")
+        if self.unit == "fraction":
+            return index
         if self.unit == "number":
-            return pd.Index(ticks)
-        if self.unit == "month":
-            ticks = _day_in_month(ticks, self.day) * DAY + self.clock
-        elif self.unit == "weekday":
-            week, slot = np.divmod(ticks, len(self.weekdays))
-            ticks = (week * 7 + np.take(self.weekdays, slot) - 3) * DAY + self.clock
-        stamps = pd.DatetimeIndex(ticks.astype("M8[us]"))
+            if len(broken := index[(index % 1 != 0) | (np.abs(index) > 2**62)]):
+                raise ValueError(self.complaint(broken[0]))
+            return index.astype(np.int64)
+        index = as_datetimes(index)
+        if (index.tz is None) != (self.zone is None):
+            raise ValueError(
+                f"The time stamps have time zone {index.tz} but the fitted data had {self.zone}. "
+                f"Match them with .dt.tz_localize({self.zone and str(self.zone)!r})."
+            )
+        return index if index.tz is None else index.tz_convert(self.zone)
+
+    def _nearest_slot(self, wall: Array) -> Array:
+        if self.unit == "cycle":
+            block, within = np.divmod(wall - MONDAY, self.period)
+        elif self.unit == "days":
+            block = _months(wall)
+            within = wall // DAY - day_in_month(block, 1) + 1
+        else:
+            block = _months(wall) // 12
+            for _ in range(2):  # a year that starts in December may be two years behind
+                block = block - (wall < self._year_start(block))
+            block = block + (wall >= self._year_start(block + 1))
+            within = wall - self._year_start(block)
+        return block * len(self.slots) + np.searchsorted(self.slots, within)
+
+    def _year_start(self, years: Array) -> Array:
+        latest = day_in_month(12 * years + self.month - 1, MONTH_END) + int(self.day)
+        return (latest - (latest - MONDAY // DAY - self.weekday) % 7) * DAY
+
+    def _wall(self, positions: Array) -> Array:
+        """Microseconds on the local clock."""
+        if not self.slots:
+            ticks = self.phase + positions * self.stride
+            return (
+                day_in_month(ticks, self.day) * DAY + self.clock if self.unit == "month" else ticks
+            )
+        block, place = np.divmod(positions, len(self.slots))
+        slots = np.take(self.slots, place)
+        if self.unit == "days":
+            return day_in_month(block, slots) * DAY + self.clock
+        if self.unit == "fiscal":
+            return self._year_start(block) + slots
+        return MONDAY + block * self.period + slots
+
+    def _stamps(self, positions: Array) -> pd.Index:
+        if self.unit == "fraction":
+            decimals = 6 - int(np.floor(np.log10(self.step)))  # hides the error of binary floats
+            return pd.Index(np.round(self.origin + positions * self.step, decimals))
+        if self.unit == "number":
+            return pd.Index(self.phase + positions * self.stride)
         if self.unit == "elapsed":
-            return stamps.tz_localize("UTC").tz_convert(self._zone)
-        first = np.ones(len(stamps), bool)
-        return stamps.tz_localize(self._zone, ambiguous=first, nonexistent="shift_forward")
+            moments = pd.DatetimeIndex(self._wall(positions).astype("M8[us]"), tz="UTC")
+            return moments.tz_convert(self.zone)
+        return from_wall_time(self._wall(positions), self.zone)
 
 
 def stamp_text(stamp: object) -> str:
@@ -231,138 +316,53 @@ def stamp_text(stamp: object) -> str:
     return str(stamp)
 
 
-def _checked(times: ArrayLike) -> pd.Index:
+def duration_text(duration: int) -> str:
+    words = {WEEK: "week", DAY: "day", HOUR: "hour", MINUTE: "minute", SECOND: "second"}
+    words |= {1000: "millisecond", 1: "microsecond"}
+    size = next(size for size in words if duration % size == 0)
+    if duration > size:
+        return f"every {duration // size} {words[size]}s"
+    return {WEEK: "weekly", DAY: "daily", HOUR: "hourly"}.get(size, f"every {words[size]}")
+
+
+def as_times(times: ArrayLike) -> pd.Index:
     index = pd.Index(times)
     if isinstance(index.dtype, pd.ArrowDtype) and index.dtype.kind == "M":
         index = pd.DatetimeIndex(index)
     if index.hasnans:
         raise ValueError("A time stamp is empty; fill it or remove its row.")
-    if index.dtype.kind == "f":
-        broken = index[(np.floor(index) != index) | (np.abs(index) > 2**53)]
-        if len(broken):
-            raise ValueError(f"The time stamp {broken[0]} is not whole; number the steps 0, 1, 2.")
-    elif index.dtype.kind not in "iuM" and not isinstance(index, pd.PeriodIndex):
-        raise ValueError(f"Time stamps must be dates or whole numbers, not {index.dtype}.")
+    if index.dtype.kind not in "iufM" and not isinstance(index, pd.PeriodIndex):
+        raise ValueError(f"Time stamps must be dates or numbers, not {index.dtype}.")
+    if index.dtype.kind == "f" and np.isinf(index).any():
+        raise ValueError("A time stamp is infinite; correct it or remove its row.")
     return index
 
 
-def _localised(index: pd.Index) -> pd.Index:
-    """Put local midnights back in their zone: written with a changing offset, they read as UTC."""
-    if str(getattr(index, "tz", None)) == "UTC" and len(np.unique(_wall(index) % DAY)) == 2:
-        for zone in _ZONES:
-            if index.unique().tz_convert(zone).is_normalized:
-                return index.tz_convert(zone)
-    return index
-
-
-def _datetimes(index: pd.Index) -> pd.DatetimeIndex:
+def as_datetimes(index: pd.Index) -> pd.DatetimeIndex:
     return index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
 
 
-def _wall(stamps: pd.DatetimeIndex) -> np.ndarray:
-    return stamps.tz_localize(None).as_unit("us").asi8
+def wall_time(stamps: pd.Index) -> Array:
+    """Microseconds from 1970 on the local clock."""
+    return as_datetimes(stamps).tz_localize(None).as_unit("us").asi8
 
 
-def _narrowed(numbers: pd.Index, dtype: Any) -> pd.Index:
-    """The numbers in the user's dtype, unless the future has outgrown it."""
-    with suppress(TypeError, ValueError):
-        if ((narrow := numbers.astype(dtype)) == numbers).all():
-            return narrow
-    return numbers
+def from_wall_time(wall: Array, zone: tzinfo | None) -> pd.DatetimeIndex:
+    stamps = pd.DatetimeIndex(wall.astype("M8[us]"))
+    first = np.ones(len(stamps), bool)
+    return stamps.tz_localize(zone, ambiguous=first, nonexistent="shift_forward")
 
 
-def _day_in_month(months: np.ndarray, day: int | str) -> np.ndarray:
+def day_in_month(months: Array, day: int | str | Array) -> Array:
+    """Days from 1970, for months from 1970. A day past a month's end is its end."""
     first = months.astype("M8[M]").astype("M8[D]")
     last = (months + 1).astype("M8[M]").astype("M8[D]") - np.timedelta64(1, "D")
-    if isinstance(day, int):
+    if not isinstance(day, str):
         return np.minimum(first.astype(np.int64) + day - 1, last.astype(np.int64))
     if day == "first":
         return np.busday_offset(first, 0, roll="forward").astype(np.int64)
     return np.busday_offset(last, 0, roll="backward").astype(np.int64)
 
 
-def _dtype_name(index: pd.Index) -> str:
-    zone = getattr(index, "tz", None)
-    if zone is not None and (offset := zone.utcoffset(None)) is not None:
-        index = index[:0].tz_convert(timezone(offset))
-    try:
-        return str(pandas_dtype(str(index.dtype)))
-    except TypeError:
-        raise ValueError(
-            f"The time zone {zone} has no name; give it one, as in .dt.tz_convert('Europe/Paris')."
-        ) from None
-
-
-def _mode(values: np.ndarray) -> int:
-    distinct, counts = np.unique(values, return_counts=True)
-    return int(distinct[counts.argmax()])
-
-
-def _steps(axis: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """The distances between neighbouring stamps of a series, or of all if each has one stamp."""
-    order = np.lexsort((axis, codes))
-    steps = np.diff(axis[order])[np.diff(codes[order]) == 0]
-    return steps[steps > 0] if steps.any() else np.diff(np.unique(axis))
-
-
-def _candidates(index: pd.Index, codes: np.ndarray, sparse: bool) -> Iterator[Calendar]:
-    """Calendars that most of the stamps fit, the likeliest first."""
-    base = Calendar(dtype=_dtype_name(index))
-    if is_numeric_dtype(index):
-        yield from _strided(base, index, codes, sparse)
-        return
-    stamps = _datetimes(index)
-    wall = _wall(stamps)
-    steps = _steps(wall, codes)
-    usual = np.median(steps) if len(steps) else HOUR
-    if usual >= 26 * DAY and (monthly := _monthly(base, stamps)):
-        yield from _strided(monthly, stamps, codes, sparse)
-        return
-    if DAY <= usual < WEEK and (weekdays := _open_days(wall)):
-        yield replace(base, unit="weekday", weekdays=weekdays, clock=_mode(wall % DAY))
-    rules = [replace(base, unit="wall")]
-    if stamps.tz is not None:
-        rules.insert(0 if usual < DAY else 1, replace(base, unit="elapsed"))
-    for rule in rules:
-        yield from _strided(rule, stamps, codes, sparse)
-
-
-def _strided(
-    rule: Calendar, stamps: pd.Index, codes: np.ndarray, sparse: bool
-) -> Iterator[Calendar]:
-    """The rule with the stride and phase that the stamps show, if they show any."""
-    axis = rule._axis(stamps)
-    steps = _steps(axis, codes)
-    if not len(steps):
-        yield rule
-        return
-    stride, finest = _mode(steps), int(np.gcd.reduce(steps))
-    phase = _mode(axis % stride)
-    if stride != finest and np.mean(axis % stride == phase) < _REGULAR:
-        natural = (1,) if rule.unit in ("number", "month") else (HOUR, DAY, WEEK)
-        if np.mean(steps == finest) < 0.2 and not (sparse and finest in natural):
-            return
-        stride, phase = finest, _mode(axis % finest)
-    yield replace(rule, stride=stride, phase=phase)
-
-
-def _monthly(base: Calendar, stamps: pd.DatetimeIndex) -> Calendar | None:
-    """The rule for the day of the month that most stamps follow."""
-    stamps = stamps.unique()
-    wall = _wall(stamps)
-    rule = replace(base, unit="month", clock=_mode(wall % DAY))
-    months = rule._axis(stamps)
-    days: list[int | str] = [1, 31, _mode(stamps.day.to_numpy()), "first", "last"]
-    shares = [np.mean(_day_in_month(months, day) == wall // DAY) for day in days]
-    return replace(rule, day=days[np.argmax(shares)]) if max(shares) > 0.7 else None
-
-
-def _open_days(wall: np.ndarray) -> tuple[int, ...]:
-    """The days of the week that have rows, if the others are absent too often for chance."""
-    days = np.unique(wall // DAY) + 3
-    counts = np.bincount(days % 7, minlength=7)
-    seen = tuple(np.flatnonzero(counts).tolist())
-    slots = days // 7 * len(seen) + np.searchsorted(seen, days % 7)
-    weeks = 2 if seen == _WORKWEEK else 3
-    evident = counts.max() >= weeks and counts[counts > 0].min() >= 0.4 * counts.max()
-    return seen if 1 < len(seen) < 7 and evident and np.mean(np.diff(slots) == 1) > 0.6 else ()
+def _months(wall: Array) -> Array:
+    return wall.astype("M8[us]").astype("M8[M]").astype(np.int64)

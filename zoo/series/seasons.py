@@ -7,6 +7,12 @@ import numpy as np
 _MAX_PERIOD = 400
 _MAX_SERIES = 64
 _MAX_STEPS = 2400
+_LEAST_VALUES = 8
+_LEAST_SCORE = 0.1  # a weaker season is of no use, however sure
+_STANDARD_ERRORS = 4  # hundreds of periods are tried, so one must stand well clear of chance
+_NEARLY_BEST = 0.75  # of the best score, which a multiple of the period may have
+_NEIGHBOURS = 1.3  # periods up to this many times the first good one compete with it
+_FLAT = 1e-9  # of a series' range: what is left after its trend is rounding error
 
 
 def infer_season(series: Sequence[np.ndarray]) -> int:
@@ -16,7 +22,7 @@ def infer_season(series: Sequence[np.ndarray]) -> int:
     leaves behind. That is zero for noise, and for a random walk too, since the two averages share
     no step. The shortest period that scores nearly as well as the best is the fundamental.
     """
-    usable = [values for values in series if np.isfinite(values).sum() >= 8]
+    usable = [values for values in series if np.isfinite(values).sum() >= _LEAST_VALUES]
     picks = np.linspace(0, len(usable) - 1, min(len(usable), _MAX_SERIES)).astype(int)
     sample = [_prepared(usable[pick]) for pick in picks]
     scores = np.zeros(min(max(map(len, sample), default=0) // 3, _MAX_PERIOD) + 1)
@@ -26,12 +32,13 @@ def infer_season(series: Sequence[np.ndarray]) -> int:
             pairs = [len(rest) - period for rest in rests]
             score = np.average([_echo(rest, period) for rest in rests], weights=pairs)
             error = np.sqrt((1 + period / 5) / sum(pairs))  # under a random walk
-            scores[period] = score if score > max(0.1, np.tanh(4 * error)) else 0
+            if score > max(_LEAST_SCORE, np.tanh(_STANDARD_ERRORS * error)):
+                scores[period] = score
     if not scores.any():
         return 1
     # Neighbouring periods of a smooth wave score alike; over many cycles only one stays in phase.
-    first = int(np.argmax(scores >= 0.75 * scores.max()))
-    near = [p for p in range(first, min(int(1.3 * first) + 1, len(scores))) if scores[p]]
+    first = int(np.argmax(scores >= _NEARLY_BEST * scores.max()))
+    near = [p for p in range(first, min(int(_NEIGHBOURS * first) + 1, len(scores))) if scores[p]]
     rests = _detrended(sample, near[-1])
     return max(near, key=lambda period: sum(_explained(rest, period) for rest in rests))
 
@@ -56,7 +63,7 @@ def _detrended(sample: list[np.ndarray], period: int) -> list[np.ndarray]:
         if len(values) >= 3 * period:
             trend = _moving_average(values, period)
             rest = values[period // 2 :][: len(trend)] - trend
-            if (spread := rest.std()) > 1e-9:
+            if (spread := rest.std()) > _FLAT:
                 rest = np.clip((rest - rest.mean()) / spread, -3, 3)
                 rests.append(rest - rest.mean())
     return rests

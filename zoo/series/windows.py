@@ -1,95 +1,34 @@
-"""Sliding windows over a table, as arrays for `model.fit`."""
+"""Cut windows out of series: for the tasks, and as arrays for `model.fit`."""
 
 from collections.abc import Hashable, Sequence
 from numbers import Integral
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_datetime64_any_dtype, is_list_like, is_numeric_dtype
+from pandas.api.types import is_list_like, is_numeric_dtype
 
+from zoo._types import Array
+from zoo.series.calendar import DAY, stamp_text, wall_time
+from zoo.series.columns import STEP_NAMES, find_time, time_in_labels
+from zoo.series.frames import LongTable, Table, as_pandas, with_index_as_columns
+from zoo.series.frequency import infer_calendar, is_steady
+from zoo.series.ids import find_id, merge_ids, number_series
+from zoo.series.naming import cell_of, match_names
+from zoo.series.rows import check_row_order
+from zoo.series.times import read_times
+from zoo.series.values import is_whole
+from zoo.tables.names import is_named
 
-def windows(
-    frame: pd.DataFrame | pd.Series | np.ndarray,
-    window: int,
-    horizon: int = 1,
-    *,
-    target: Hashable | Sequence[Hashable] = None,
-    id: Hashable | Sequence[Hashable] = None,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Pair every run of `window` rows with the next `horizon` values, never across two series.
+Labels: TypeAlias = Hashable | Sequence[Hashable]
 
-    Rows are taken in order, or by date where there is exactly one datetime column or a
-    DatetimeIndex. Series come in order of first appearance; one that is too short gives no window.
-
-    Returns float32 `X` of shape (n, window, features), the features being all numeric columns
-    other than `id`, and `y` of shape (n, horizon), or (n, horizon, targets) for a list of targets.
-    """
-    for argument, value in (("window", window), ("horizon", horizon)):
-        if isinstance(value, bool) or not isinstance(value, Integral) or value < 1:
-            raise ValueError(f"{argument} must be a whole number of at least 1, not {value!r}.")
-    if np.ndim(frame) not in (1, 2):
-        raise ValueError(f"frame must be (rows,) or (rows, columns), not {np.shape(frame)}.")
-    table = pd.DataFrame(frame)
-    if table.columns.has_duplicates:
-        twice = table.columns[table.columns.duplicated()][0]
-        raise ValueError(f"Two columns are named {twice!r}; rename one.")
-
-    ids, targets = _named(table, id, "id"), _named(table, target, "target")
-    features = [name for name in table if name not in ids and is_numeric_dtype(table[name])]
-    if not targets and len(features) != 1:
-        raise ValueError(f"Name the column to predict with target=; numeric columns: {features}.")
-    for name in targets:
-        if name not in features:
-            raise ValueError(f"target={name!r} must be one of the numeric columns: {features}.")
-
-    series = np.zeros(len(table), np.int64)
-    if ids:
-        series = table.groupby(ids, sort=False, dropna=False).ngroup().to_numpy()
-    order = np.lexsort((_time_order(table.drop(columns=ids)), series))
-    series, span = series[order], window + horizon
-    longest = np.bincount(series, minlength=1).max()
-    if longest < span:
-        raise ValueError(
-            f"window={window} and horizon={horizon} need {span} rows in a series, but the longest "
-            f"has {longest}. Shorten the window or supply more rows."
-        )
-    first = np.flatnonzero(series[: len(series) - span + 1] == series[span - 1 :])[:, None]
-    values = table[features].to_numpy(np.float32, na_value=np.nan)[order]
-    outputs = values[:, [features.index(name) for name in targets or features]]
-    y = outputs[first + np.arange(window, span)]
-    return values[first + np.arange(window)], y if is_list_like(target) else y[..., 0]
-
-
-def _named(table: pd.DataFrame, names: object, argument: str) -> list[Hashable]:
-    listed = [] if names is None else list(pd.Index(names if is_list_like(names) else [names]))
-    for name in listed:
-        if name not in table.columns:
-            raise ValueError(f"{argument}={name!r} is not a column; choose from {list(table)}.")
-    return listed
-
-
-def _time_order(table: pd.DataFrame) -> np.ndarray:
-    """A sort key for the rows: their dates where those are evident, else their row numbers."""
-    dated = [name for name in table if is_datetime64_any_dtype(table[name])]
-    if isinstance(table.index, pd.DatetimeIndex | pd.PeriodIndex):
-        times, where = table.index, "The index"
-    elif len(dated) == 1:
-        times, where = table[dated[0]], f"Column {dated[0]!r}"
-    else:
-        return np.arange(len(table))
-    ranks = pd.factorize(times, sort=True)[0]
-    if (ranks < 0).any():
-        raise ValueError(f"{where} has no date in data row {ranks.argmin() + 1}; fill or drop it.")
-    return ranks
+_HOLIDAYS = 3  # open days in a row that a market or a shop may be shut without a break in the data
+_LONG_GAP = 24  # usual steps: where stamps are irregular, only such a gap is a break
 
 
 def take_steps(
-    values: np.ndarray,
-    firsts: np.ndarray,
-    lengths: np.ndarray,
-    steps: np.ndarray,
-    column: np.ndarray | None = None,
-) -> np.ndarray:
+    values: Array, firsts: Array, lengths: Array, steps: Array, column: Array | None = None
+) -> Array:
     """Cut windows out of series that are laid end to end in `values`, (rows, columns).
 
     Window i takes `steps[i]` of the series that starts at row `firsts[i]`, and has NaN where a
@@ -101,3 +40,148 @@ def take_steps(
     taken = values[rows] if column is None else values[rows, column[:, None]][..., None]
     taken[~inside] = np.nan
     return taken
+
+
+def windows(
+    frame: Table,
+    window: int,
+    horizon: int = 1,
+    *,
+    target: Labels = None,
+    id: Labels = None,
+    features: Labels = None,
+    time: Hashable = None,
+) -> tuple[Array, Array]:
+    """Pair every run of `window` rows with the next `horizon` values.
+
+    No window crosses two series, or a stretch of dates with no row. Series come in order of first
+    appearance; one that is too short gives no window.
+
+    Args:
+        frame: A pandas or Polars frame or series, or an array of (rows,) or (rows, columns).
+        window: The steps in each input.
+        horizon: The steps to predict. With 0, `y` is the target at the window's own last step.
+        target: One column or a list. It may be left out if there is only one column of numbers.
+        id: The columns that tell series apart; found where evident. `()` means one series.
+        features: The columns of `X`. By default, all columns of numbers but `id` and `time`, and
+            with `horizon=0` not the target.
+        time: The column that orders the rows; by default the dates, or else the order given.
+
+    Returns:
+        Float32 `X`, (n, window, features), and `y`, (n, horizon), or (n, horizon, targets) for a
+        list of targets. With `horizon=0`, `y` has one step, or none if there is no target.
+    """
+    for argument, value, least in (("window", window, 1), ("horizon", horizon, 0)):
+        if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
+            raise ValueError(
+                f"{argument} must be a whole number of at least {least}, not {value!r}."
+            )
+    given = as_pandas(frame)
+    table = with_index_as_columns(given)
+    cells = table.cells
+    targets = match_names(cells, target, "target")
+    inputs = match_names(cells, features, "features")
+    ids = match_names(cells, id, "id")
+    named_time = match_names(cells, time, "time")
+
+    taken = {*targets, *inputs, *ids, *table.unnamed}
+    free = [name for name in cells if name not in taken]
+    time_name = named_time[0] if named_time else _evident_time(table, free)
+    numeric = [name for name in map(str, given) if is_numeric_dtype(cells[name])]
+    if id is None:
+        only_value = numeric if len(numeric) == 1 else []
+        ids = find_id(table, time_name, [n for n in free if n not in (time_name, *only_value)])
+    numeric = [name for name in numeric if name not in (*ids, *named_time)]
+    if not targets and len(inputs or numeric) == 1:
+        targets = tuple(inputs or numeric)
+    if not targets and horizon:
+        raise ValueError(f"Name the column to predict with target=; numeric columns: {numeric}.")
+    for name in (*targets, *inputs):
+        if not is_numeric_dtype(cells[name]):
+            raise ValueError(f"Column {name!r} is not one of the numeric columns: {numeric}.")
+    if not inputs:
+        inputs = tuple(name for name in numeric if horizon or name not in targets) or targets
+
+    order, runs = _runs(table, time_name, ids, [*inputs, *targets])
+    span = window + horizon
+    longest = np.bincount(runs, minlength=1).max()
+    if longest < span:
+        raise ValueError(
+            f"window={window} and horizon={horizon} need {span} rows in a series with no gap, but "
+            f"the longest has {longest}. Shorten the window, fill the gaps, or supply more rows."
+        )
+    firsts = np.flatnonzero(runs[: len(runs) - span + 1] == runs[span - 1 :])
+
+    def cut(names: tuple[str, ...], steps: Array) -> Array:
+        values = cells[list(names)].to_numpy(np.float32, na_value=np.nan)[order]
+        return take_steps(values, firsts, np.full(len(firsts), span), steps[None])
+
+    X = cut(inputs, np.arange(window))
+    if not targets:
+        return X, np.zeros((len(X), 0), np.float32)
+    y = cut(targets, np.arange(window if horizon else window - 1, span))
+    return X, y if is_list_like(target) else y[..., 0]
+
+
+def _evident_time(table: LongTable, names: list[str]) -> str | None:
+    """A column named like "hour" or "year" may be a feature, so it must be named to be time."""
+    if dated := find_time(table.cells, names):
+        return dated
+    for name in names:
+        column = table.cells[name]
+        if is_named(name, STEP_NAMES) and is_whole(column) and column.nunique() > 1:
+            steps = column.diff().dropna().abs()
+            if steps.any() and is_steady(steps[steps > 0].to_numpy()):
+                return name
+    return time_in_labels(table, names)
+
+
+def _runs(
+    table: LongTable, time: str | None, ids: tuple[str, ...], used: list[str]
+) -> tuple[Array, Array]:
+    """The rows in order, and for each the number of its unbroken run."""
+    cells = table.cells
+    if cells.empty:
+        return np.zeros(0, np.int64), np.zeros(0, np.int64)
+    if time is not None and cells[time].hasnans:
+        raise ValueError(f"{cell_of(cells[time].isna())} has no date; fill it or drop the row.")
+    times = None if time is None else read_times(cells[time]).values
+    series = pd.factorize(number_series(merge_ids(cells[list(ids)], times, []))[0])[0]
+    if times is None:
+        if table.counter is not None:
+            check_row_order(table.counter, series)
+        order = np.argsort(series, kind="stable")
+        return order, series[order]
+
+    keys = pd.DataFrame({"series": series, "time": times})
+    rows = pd.concat([keys, cells[used].reset_index(drop=True)], axis=1, ignore_index=True)
+    keys = keys[~rows.duplicated()].sort_values(["series", "time"])
+    if (again := keys.duplicated()).any():
+        raise ValueError(
+            f"Column {time!r} has {stamp_text(keys['time'][again].iloc[0])} more than once, with "
+            "different values. Name the column that tells the series apart with id=, or merge "
+            "those rows. To take the rows as they stand, pass their numbers as an array."
+        )
+    order = keys.index.to_numpy()
+    breaks = np.diff(series[order]) != 0
+    if times.nunique() > 1:
+        breaks |= _gaps(times[order], series[order])
+    return order, np.concatenate(([0], breaks.cumsum()))
+
+
+def _gaps(times: pd.Index, series: Array) -> Array:
+    """For each step between sorted rows, whether it passes a time that ought to have a row."""
+    try:
+        calendar = infer_calendar(times, series)
+    except ValueError:  # irregular stamps, such as those of events
+        steps = np.diff(times.to_numpy(float) if is_numeric_dtype(times) else wall_time(times))
+        return steps > _LONG_GAP * np.median(np.abs(steps))
+    positions = calendar.locate(times)[0]
+    absent = np.diff(positions) - 1
+    if calendar.slack:
+        absent[np.diff(times.as_unit("us").asi8) == calendar.stride] = 0
+    if calendar.unit == "cycle" and calendar.stride <= DAY:
+        days = len({slot // DAY for slot in calendar.slots})
+        overnight = np.diff(wall_time(times) // DAY) > 0
+        return absent > np.where(overnight, _HOLIDAYS * len(calendar.slots) / days, 0)
+    return absent > 0

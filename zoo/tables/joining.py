@@ -4,19 +4,22 @@ import re
 
 import pandas as pd
 
-from zoo.tables.dates import MONTHS, QUARTERS, from_parts, parse_clock
+from zoo.tables.dates import parse_clock
+from zoo.tables.days import MONTHS, QUARTERS, from_parts, from_weeks
 
 _PARTS = {
-    "year": "year|yr|yyyy|jahr|année|año|ano",
+    "year": "(iso|epi|mmwr)?.?year|yr|yyyy|jahr|année|año|ano",
     "quarter": "quarter|qtr|quartal|trimestre",
     "month": "month|mnth|mon|mo|month.?name|monat|mois|mes",
-    "week": "week|wk|iso.?week|week.?(no|number)|kw",
+    "week": "(iso|epi|mmwr)?.?week|wk|week.?(no|num|number|of.?year)|kw",
+    "day_of_year": "doy|yday|jday|day.?of.?(the.?)?year|julian.?day|ordinal.?day",
     "day": "day|dy|dd|day.?of.?month|date|tag|jour|d[ií]a",
     "hour": "hour|hr|hh|hour.?of.?day|hour.?ending|stunde|heure|hora",
     "minute": "minute|min|mn",
     "second": "second|sec",
     "clock": r"(.*[\W_])?(time|hour|zeit|uhrzeit|heure|hora)([\W_].*)?|start|anfang",
 }
+_MOSTLY = 0.8  # with this share of valid cells, a column is the part that its name says
 
 
 def join_dates(frame: pd.DataFrame, text: set[str], notes: list[str]) -> pd.DataFrame:
@@ -29,7 +32,7 @@ def join_dates(frame: pd.DataFrame, text: set[str], notes: list[str]) -> pd.Data
         for name in reversed(free)
         if re.fullmatch(pattern, name, re.IGNORECASE)
     }
-    found = (frame[dated[0]], dated[:1]) if dated else _calendar_day(parts)
+    found = (frame[dated[0]], dated[:1]) if dated else _calendar_day(parts, notes)
     if found is None:
         return frame
     stamps, used = found
@@ -37,7 +40,8 @@ def join_dates(frame: pd.DataFrame, text: set[str], notes: list[str]) -> pd.Data
         timed = stamps + clock[0]
         at_midnight = (stamps.dropna() == stamps.dropna().dt.normalize()).all()
         if at_midnight and timed.nunique() > stamps.nunique():
-            stamps, used = timed, used + clock[1]
+            stamps = timed
+            used = used + clock[1]
     name = dated[0] if dated else "date"
     if len(used) == 1 or (name in frame and name not in used):
         return frame
@@ -58,10 +62,12 @@ def _whole(
         spelled = column.str.lower().str.rstrip(".").map(words or {})
         column = column.where(column.str.fullmatch("[0-9]+")).astype(float).fillna(spelled)
     column = column.where(column.between(low, high) & (column % 1 == 0))
-    return column if column.notna().mean() > 0.8 else None
+    return column if column.notna().mean() > _MOSTLY else None
 
 
-def _calendar_day(parts: dict[str, pd.Series]) -> tuple[pd.Series, list[str]] | None:
+def _calendar_day(
+    parts: dict[str, pd.Series], notes: list[str]
+) -> tuple[pd.Series, list[str]] | None:
     year = _whole(parts.get("year"), 1000, 9999)
     if year is None:
         return None
@@ -69,16 +75,26 @@ def _calendar_day(parts: dict[str, pd.Series]) -> tuple[pd.Series, list[str]] | 
     day = _whole(parts.get("day"), 1, 31)
     week = _whole(parts.get("week"), 1, 53)
     quarter = _whole(parts.get("quarter"), 1, 4, {name: int(name[1]) for name in QUARTERS})
+    ordinal_part = "day_of_year" if "day_of_year" in parts else "day"
+    ordinal = _whole(parts.get(ordinal_part), 1, 366)
     if month is not None and day is not None:
-        stamps, used = from_parts(year, month, day), ["year", "month", "day"]
-    elif week is not None and week.max() > 6 and "day" not in parts:
-        anchor = from_parts(year, 0 * year + 1, 4)  # 4 January is always in ISO week 1
-        stamps = anchor + pd.to_timedelta(7 * (week - 1) - anchor.dt.day_of_week, unit="D")
-        stamps, used = stamps.where(stamps.dt.isocalendar().week == week), ["year", "week"]
+        stamps = from_parts(year, month, day)
+        used = ["year", "month", "day"]
+    elif ordinal is not None and (ordinal_part == "day_of_year" or ordinal.max() > 31):
+        stamps = from_parts(year, 1, 1) + pd.to_timedelta(ordinal - 1, unit="D")
+        stamps = stamps.where(stamps.dt.year == year)
+        used = ["year", ordinal_part]
+    elif week is not None and week.max() > 6 and "day" not in parts:  # else: weeks of a month
+        weeks = from_weeks(year, week)
+        notes.append(f"Column {week.name!r} was read as {weeks.form}.")
+        stamps = weeks.values
+        used = ["year", "week"]
     elif month is not None and week is None and "day" not in parts:
-        stamps, used = from_parts(year, month, 1), ["year", "month"]
+        stamps = from_parts(year, month, 1)
+        used = ["year", "month"]
     elif quarter is not None and month is None and week is None:
-        stamps, used = from_parts(year, 3 * quarter - 2, 1), ["year", "quarter"]
+        stamps = from_parts(year, 3 * quarter - 2, 1)
+        used = ["year", "quarter"]
     else:
         return None
     return stamps, _checked(stamps, [parts[part] for part in used], "a date")
@@ -87,9 +103,10 @@ def _calendar_day(parts: dict[str, pd.Series]) -> tuple[pd.Series, list[str]] | 
 def _time_of_day(parts: dict[str, pd.Series]) -> tuple[pd.Series, list[str]] | None:
     if "clock" in parts and parts["clock"].dtype.kind not in "if":
         times = parse_clock(parts["clock"].str.lower())
-        if times.notna().mean() > 0.8:
+        if times.notna().mean() > _MOSTLY:
             return times, _checked(times, [parts["clock"]], "a time of day")
-    times, used = pd.Timedelta(0), []
+    times = pd.Timedelta(0)
+    used = []
     for part, high in (("hour", 24), ("minute", 59), ("second", 59)):
         count = _whole(parts.get(part), 0, high)
         if count is None:
