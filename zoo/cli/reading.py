@@ -6,6 +6,7 @@ from typing import Literal
 
 import pandas as pd
 
+import zoo
 from zoo._types import Config
 from zoo.series.clocks import checked_zone
 from zoo.series.naming import as_names
@@ -14,13 +15,18 @@ from zoo.series.schema import ABSENT, REPEATS, Schema
 from zoo.tables import read_table
 from zoo.text.folding import fold_name
 
+_SAMPLE = "sample:"
 _PARTS = ("time", "id", "target", "past", "future", "static")
 _FILE_OPTIONS = ("header", "date_order", "date_format", "decimal", "missing", "sheet", "encoding")
 _ROW_OPTIONS = ("repeats", "every", "zone")
 
 
 def add_file_flags(command: ArgumentParser) -> None:
-    command.add_argument("file", metavar="FILE", help="CSV, TSV, either gzipped, Excel or Parquet")
+    command.add_argument(
+        "file",
+        metavar="FILE",
+        help=f"CSV, TSV, either gzipped, Excel or Parquet; or {_SAMPLE}air_passengers",
+    )
     add = command.add_argument_group("reading the file").add_argument
     add("--header", type=int, nargs="+", metavar="ROW", help="that names the columns; 0 for none")
     add("--date-order", choices=["dmy", "mdy", "ymd"], help="where the dates cannot tell")
@@ -87,7 +93,10 @@ def read_file(
         ids = list(schema.columns.id)
     if text is not True:
         text = [*text, *ids, *(schema.text if schema else ())]
-    frame = read_table(args.file, text=text, **options)
+    path = args.file
+    if path.startswith(_SAMPLE):
+        path = zoo.datasets.sample(path.removeprefix(_SAMPLE))
+    frame = read_table(path, text=text, **options)
 
     for name in frame:
         if fold_name(name) in map(fold_name, ids) and text is not True:
