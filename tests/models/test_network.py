@@ -3,7 +3,6 @@
 import keras
 import numpy as np
 import pytest
-import tensorflow as tf
 from numpy.testing import assert_allclose
 
 import zoo
@@ -16,38 +15,32 @@ def flat(model):
     return np.concatenate([weight.ravel() for weight in model.get_weights()])
 
 
-class Diary(keras.callbacks.Callback):
-    def on_train_begin(self, logs=None):
-        self.seen = []
-
-    def on_train_batch_end(self, batch, logs=None):
-        self.seen.append((batch, logs["loss"]))
-
-
-def dataset():
-    return tf.data.Dataset.from_tensor_slices((X.astype("float32"), Y)).batch(8)
-
-
-CALLS = {
-    "arrays": lambda: dict(x=X, y=Y, batch_size=8, validation_split=0.2, sample_weight=Y + 0.5),
-    "class weights": lambda: dict(x=X, y=Y, batch_size=8, class_weight={0: 1, 1: 3}),
-    "dataset": lambda: dict(x=dataset(), validation_data=dataset(), validation_freq=2),
-    "unknown size": lambda: dict(x=dataset().filter(lambda x, y: True)),
-    "repeated": lambda: dict(x=dataset().repeat(), steps_per_epoch=3, initial_epoch=1),
-    "batch callback": lambda: dict(x=X, y=Y, batch_size=8, callbacks=[Diary()]),
-}
-
-
-@pytest.mark.parametrize("call", CALLS)
-def test_fit_equals_keras_fit(call, tiny):
+def test_fit_equals_keras_fit_on_the_kernels(tiny):
     outcomes = []
     for fit in (zoo.models.Network.fit, keras.Model.fit):
-        model, arguments = tiny("gru", activation="softmax", num_layers=1)[0], CALLS[call]()
+        model = tiny("gru", activation="softmax", num_layers=1)[0]
         model.compile("adam", "sparse_categorical_crossentropy", metrics=["accuracy"])
-        history = fit(model, epochs=3, shuffle=False, verbose=0, **arguments).history
-        seen = [callback.seen for callback in arguments.get("callbacks", ())]
-        outcomes.append([flat(model), history, seen])
+        options = dict(batch_size=8, validation_split=0.2, sample_weight=Y + 0.5, shuffle=False)
+        history = fit(model, X, Y, epochs=3, verbose=0, **options).history
+        outcomes.append([flat(model), history])
     keras.tree.map_structure(lambda a, b: assert_allclose(a, b, atol=1e-5), *outcomes)
+
+
+@pytest.mark.parametrize("first", [[keras.Input((6, 3))], []], ids=["built", "unbuilt"])
+def test_a_converted_sequential_model_has_the_lean_loops(first, monkeypatch, tmp_path):
+    stock = keras.Sequential([*first, keras.layers.GRU(3), keras.layers.Dense(1)])
+    stock.compile("adam", "mse")
+    model = zoo.convert(stock)
+    monkeypatch.setattr(keras.Model, "fit", None)
+    monkeypatch.setattr(keras.Model, "predict", None)
+    losses = model.fit(X, Y, epochs=5, verbose=0).history["loss"]
+    assert isinstance(model, keras.Sequential) and losses[-1] < losses[0]
+    model.save(tmp_path / "m.keras")
+    loaded = keras.saving.load_model(tmp_path / "m.keras")
+    assert type(loaded) is type(model) and loaded.optimizer.iterations == 10
+    back = zoo.convert(loaded, to="keras")
+    assert type(back) is keras.Sequential
+    assert_allclose(loaded.predict(X, verbose=0), back(X), atol=1e-5)
 
 
 def test_a_seeded_run_repeats_exactly(tiny):

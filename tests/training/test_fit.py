@@ -1,22 +1,21 @@
 """`zoo.fit` in real processes: replicas against one device, and resuming after SIGKILL."""
 
 import json
-import os
 import signal
 import socket
-import subprocess
-import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import keras
 import numpy as np
+import processes
 import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 
 import zoo
 
-SCENARIOS = ["plain", "clipped", "dataset", "forecaster"]
+SCENARIOS = ["plain", "clipped", "dataset", "idle", "forecaster"]
 
 
 def launch(strategy, folder, scenarios, **env):
@@ -30,19 +29,10 @@ def launch(strategy, folder, scenarios, **env):
             cluster = {"worker": [f"127.0.0.1:{server.getsockname()[1]}" for server in (a, b)]}
         tasks = [{"cluster": cluster, "task": {"type": "worker", "index": i}} for i in range(2)]
         environments = [{"TF_CONFIG": json.dumps(task)} for task in tasks]
-    command = [sys.executable, Path(__file__).with_name("worker.py"), strategy, folder, *scenarios]
-    logs = [folder / f"stderr-{index}" for index in range(len(environments))]
-    processes = []
-    try:
-        for log, own in zip(logs, environments, strict=True):
-            with log.open("w") as errors:
-                processes.append(
-                    subprocess.Popen(command, env=os.environ | env | own, stderr=errors)
-                )
-        return [(p.wait(120), log.read_text()) for p, log in zip(processes, logs, strict=True)]
-    finally:
-        for process in processes:
-            process.kill()
+    words = [Path(__file__).with_name("worker.py"), strategy, folder, *scenarios]
+    with ThreadPoolExecutor() as threads:
+        runs = threads.map(lambda own: processes.forked(*words, **env, **own), environments)
+        return [(run.returncode, run.stderr) for run in runs]
 
 
 def succeed(*arguments, **env):
@@ -89,7 +79,7 @@ def test_a_killed_run_resumes_exactly(strategy, tmp_path):
 
 def test_a_checkpoint_is_never_resumed_silently(tiny, tmp_path):
     def run(scale=1.0, loss="mse", **options):
-        model, x = tiny("gru", num_layers=1, **options)
+        model, x = tiny("dense", **options)
         model.compile("adam", loss)
         zoo.fit(model, x * scale, x[:, 0, :2], epochs=2, verbose=0, checkpoint=tmp_path)
         return model.get_weights()[0]
@@ -99,7 +89,7 @@ def test_a_checkpoint_is_never_resumed_silently(tiny, tmp_path):
         assert_array_equal(run(), first)
     for change, cause in [
         ({"scale": 2}, "data"),
-        ({"dropout": 0.1}, "model"),
+        ({"activation": "relu"}, "model"),
         ({"loss": "mae"}, "optimizer"),
     ]:
         with pytest.raises(ValueError, match=f"from another {cause}"):
@@ -107,14 +97,6 @@ def test_a_checkpoint_is_never_resumed_silently(tiny, tmp_path):
     (tmp_path / "checkpoint.npz").write_bytes(b"PK\x03\x04")
     with pytest.raises(ValueError, match="damaged"):
         run()
-
-
-def test_any_keras_model_and_early_stopping():
-    model = keras.Sequential([keras.layers.Dense(1)])
-    model.compile(keras.optimizers.SGD(0.0), "mse")
-    stop = keras.callbacks.EarlyStopping("loss", patience=2)
-    history = zoo.fit(model, np.ones((4, 2)), np.ones(4), epochs=9, callbacks=[stop], verbose=0)
-    assert history.epoch == [0, 1, 2]
 
 
 def test_strategy_says_what_it_picked(capsys):

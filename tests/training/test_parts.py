@@ -27,7 +27,7 @@ def test_each_row_comes_once_with_little_padding(seed):
 def test_adam_is_keras_adam(tiny, tmp_path):
     weights = []
     for kind in (keras.optimizers.Adam, Adam):
-        model, x = tiny("gru", vocab_size=9)
+        model, x = tiny("gru", vocab_size=9, num_layers=1)
         model.compile(kind(0.05, weight_decay=0.1, global_clipnorm=0.1), "mse")
         zoo.fit(
             model, x, np.ones((4, 2)), epochs=4, verbose=0, checkpoint=tmp_path / kind.__module__

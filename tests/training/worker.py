@@ -44,11 +44,33 @@ def forecast():
         np.savez(f"{folder}/{name}-forecaster.npz", y=saved.predict()["forecast"])
 
 
+def refuse_empty(batch):
+    """What cuDNN does."""
+    with tf.control_dependencies([tf.debugging.assert_positive(tf.shape(batch)[0])]):
+        return tf.identity(batch)
+
+
+def idle_replica():
+    """The last batch of 49 rows has one, so a replica has none. The layers are Keras's own."""
+    rows = np.arange(49) % len(x)
+    with strategy.scope():
+        guard = keras.layers.Lambda(refuse_empty, output_shape=lambda shape: shape)
+        stack = [guard, keras.layers.Masking(), keras.layers.GRU(2), keras.layers.Dense(1)]
+        model = keras.Sequential([keras.Input((5, 2)), *stack])
+        model.compile(keras.optimizers.SGD(0.1), "mse", metrics=["mae"])
+    history = zoo.fit(model, x[rows], y[rows, 0], batch_size=16, epochs=2, verbose=0).history
+    if chief:
+        np.savez(f"{folder}/{name}-idle.npz", *model.get_weights(), **history)
+
+
 for scenario in scenarios:
     if scenario == "forecaster":
         forecast()
         continue
     keras.utils.set_random_seed(1)
+    if scenario == "idle":
+        idle_replica()
+        continue
     data = dict(x=x, y=y, batch_size=32, sample_weight=weights, validation_data=(x[:7], y[:7]))
     optimizer, callbacks, dropout = {}, [], 0.0
     if scenario == "clipped":

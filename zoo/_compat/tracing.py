@@ -57,5 +57,5 @@ def _check() -> None:
 TRACING = Capability(
     "TensorFlow's account of what it is tracing",
     _check,
-    "Recurrent layers take the portable path inside graphs, which is slower.",
+    "Recurrent layers take the portable path, which is slower.",
 )

@@ -77,10 +77,10 @@ def _in_step_function() -> bool:
 
 def why_graph_must_be_portable(training: bool) -> str | None:
     """Kernels and cuDNN are allowed in known places only: any other graph may be an export."""
-    if tf.executing_eagerly():
-        return None
     if reason := tracing.TRACING.why_not():
         return reason
+    if tf.executing_eagerly():
+        return None
     if export_format.get() or tracing.exporting():
         return "an export must run without zoo and without a GPU"
     if tracing.compiling_with_xla():

@@ -1,63 +1,77 @@
-"""The model class that builders return."""
+"""The model classes that builders and `zoo.convert` return."""
 
 import sys
-from typing import Any
+from collections.abc import Sequence
 
 import keras
 
+from zoo._compat.structure import all_layers
+from zoo._types import Nested
 
-@keras.saving.register_keras_serializable("zoo")
-class Network(keras.Model):
-    """A Functional model whose `fit` and `predict` skip Keras's overhead on a CPU.
+_KERAS_BATCH_SIZE = 32
 
-    Arguments, callbacks and results are Keras's; anywhere else, so is the code.
+
+def _on_tensorflow() -> bool:
+    """Training's modules import TensorFlow, which the other backends do without."""
+    return keras.backend.backend() == "tensorflow"
+
+
+class LeanLoops:
+    """Makes a Keras model's `fit` and `predict` skip Keras's overhead on one device.
+
+    Arguments, callbacks and results are Keras's; where they could not be, so is the code.
     """
 
-    def fit(self, *args: Any, **kwargs: Any) -> keras.callbacks.History:
-        if keras.backend.backend() == "tensorflow":
-            from zoo.training.epochs import Epochs
-            from zoo.training.steps import runs_lean
+    def fit(self: keras.Model, *args: Nested, **kwargs: Nested) -> keras.callbacks.History:
+        if _on_tensorflow():
+            from zoo.training.epochs import Epochs, can_reproduce
+            from zoo.training.steps import is_distributed, runs_eagerly
 
-            if runs_lean(self):
+            plain = not (runs_eagerly(self) or self.jit_compile or is_distributed(self))
+            if plain and can_reproduce(self, args, kwargs):
                 return Epochs(self, *args, **kwargs).run()
-        return super().fit(*args, **kwargs)
+        return super().fit(*args, **kwargs)  # type: ignore[misc]
 
     def predict(
         self,
-        x: Any,
+        x: Nested,
         batch_size: int | None = None,
-        verbose: Any = "auto",
+        verbose: int | str = "auto",
         steps: int | None = None,
-        callbacks: Any = None,
-    ) -> Any:
-        result = None if steps or callbacks else self._predict_directly(x, batch_size, 32, verbose)
-        return (
-            super().predict(x, batch_size, verbose, steps, callbacks) if result is None else result
-        )
+        callbacks: Sequence[keras.callbacks.Callback] | None = None,
+    ) -> Nested:
+        if _on_tensorflow() and not steps and not callbacks:
+            from zoo.training import prediction
 
-    def predict_on_batch(self, x: Any) -> Any:
-        result = self._predict_directly(x, None, sys.maxsize, 0)
-        return super().predict_on_batch(x) if result is None else result
+            result = prediction.predict(self, x, batch_size, _KERAS_BATCH_SIZE, verbose)
+            if result is not None:
+                return result
+        return super().predict(x, batch_size, verbose, steps, callbacks)  # type: ignore[misc]
 
-    def compute_mask(self, inputs: Any, mask: Any) -> None:
-        """The layers inside get the mask and set the outputs', so Keras need not warn of it."""
+    def predict_on_batch(self, x: Nested) -> Nested:
+        if _on_tensorflow():
+            from zoo.training import prediction
+
+            result = prediction.predict(self, x, None, sys.maxsize, verbose=0)
+            if result is not None:
+                return result
+        return super().predict_on_batch(x)  # type: ignore[misc]
 
     def reset_state(self) -> None:
         """Forget what stateful layers have seen."""
-        for layer in self._flatten_layers(include_self=False):
+        for layer in all_layers(self)[1:]:
             if getattr(layer, "stateful", False):
                 layer.reset_state()
 
-    def _predict_directly(self, x: Any, batch_size: int | None, default: int, verbose: Any) -> Any:
-        if keras.backend.backend() != "tensorflow":
-            return None
-        from zoo.training import prediction
 
-        arrays = prediction.as_inputs(self, x)
-        if arrays is None:
-            return None
-        fixed = self.inputs[0].shape[0]
-        if fixed and (len(arrays[0]) % fixed or batch_size not in (None, fixed)):
-            return None
-        size = fixed or batch_size or prediction.rows_at_once(self, arrays) or default
-        return prediction.predict(self, arrays, size, verbose)
+@keras.saving.register_keras_serializable("zoo")
+class Network(LeanLoops, keras.Model):
+    """A Functional model with the lean `fit` and `predict`."""
+
+    def compute_mask(self, inputs: Nested, mask: Nested) -> None:
+        """The layers inside get the mask and set the outputs', so Keras need not warn of it."""
+
+
+@keras.saving.register_keras_serializable("zoo")
+class Sequential(LeanLoops, keras.Sequential):
+    """A Sequential model with the lean `fit` and `predict`."""

@@ -1,9 +1,7 @@
 """The LiteRT format, with built-in operators only. Its shapes are fixed."""
 
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
@@ -11,7 +9,7 @@ from ai_edge_litert.interpreter import Interpreter
 from zoo._io.noise import muted
 
 from . import saved_model
-from .servable import Arrays, Servable
+from .servable import Runner, Servable
 
 
 def write(servable: Servable, path: Path) -> None:
@@ -22,7 +20,7 @@ def write(servable: Servable, path: Path) -> None:
             path.write_bytes(converter.convert())
 
 
-def load(path: Path) -> Callable[[Arrays], dict[str, Any]]:
+def load(path: Path) -> Runner:
     with muted():
         interpreter = Interpreter(model_content=path.read_bytes())
         interpreter.allocate_tensors()

@@ -1,13 +1,13 @@
 """The SavedModel format."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import keras
 import tensorflow as tf
 
-from .servable import Arrays, Servable
+from zoo._types import Arrays, Tensors
+
+from .servable import Runner, Servable
 
 
 def write(servable: Servable, path: Path) -> None:
@@ -20,10 +20,10 @@ def write(servable: Servable, path: Path) -> None:
     archive.write_out(str(path), verbose=False)
 
 
-def load(path: Path) -> Callable[[Arrays], dict[str, Any]]:
+def load(path: Path) -> Runner:
     loaded = tf.saved_model.load(str(path))
 
-    def run(inputs: Arrays) -> dict[str, Any]:
+    def run(inputs: Arrays) -> Tensors:
         tensors = {name: tf.constant(array) for name, array in inputs.items()}
         return loaded.signatures["serving_default"](**tensors)
 

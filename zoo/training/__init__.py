@@ -1,1 +1,1 @@
-"""Choosing a `tf.distribute` strategy, fitting under it, and resuming."""
+"""The lean `fit` and `predict`, strategies, optimizers and resuming."""

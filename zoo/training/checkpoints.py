@@ -1,139 +1,127 @@
 """Resume a killed run exactly: every variable, the shuffling seed and the callbacks' counters."""
 
-import hashlib
 import json
-import os
 import shutil
 import sys
 import warnings
 import zipfile
 from pathlib import Path
-from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from zoo._io.outputs import replacing
+from zoo._types import Arrays, Config, PathLike
 from zoo.layers.states import state_variables
-from zoo.training.epochs import Epochs
 
-from .optimizers import Adam
+from . import identity
+from .epochs import Epochs
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _FILE = "checkpoint.npz"
 _COUNTERS = ("wait", "best", "best_epoch", "stopped_epoch", "cooldown_counter")
-_UNSTABLE_KEYS = ("name", "keras_history", "shared_object_id", "input_layers", "output_layers")
-
-
-def _digest(*parts: Any) -> str:
-    digest = hashlib.sha256()
-    for part in tf.nest.flatten(parts):
-        array = np.ascontiguousarray(part)
-        digest.update(repr(array.tolist()).encode() if array.dtype == object else array.tobytes())
-    return digest.hexdigest()
-
-
-def _anonymous(config: Any) -> Any:
-    """A config without the names that Keras numbers anew in each process."""
-    if isinstance(config, dict):
-        return {
-            key: _anonymous(value) for key, value in config.items() if key not in _UNSTABLE_KEYS
-        }
-    return [_anonymous(value) for value in config] if isinstance(config, list | tuple) else config
-
-
-def _identity(run: Epochs) -> dict[str, str]:
-    model, train = run.model, run.train
-    try:
-        layers = model.get_config()
-    except NotImplementedError:  # a subclassed model: its weights' shapes must speak for it
-        layers = None
-    settings = _anonymous(model.get_compile_config())
-    if isinstance(model.optimizer, Adam):  # it computes what Keras's does, so either may resume
-        settings["optimizer"] |= {"module": "keras.optimizers", "registered_name": None}
-    optimizer = settings["optimizer"]["config"]
-    if isinstance(optimizer.get("learning_rate"), float):
-        del optimizer["learning_rate"]  # a variable: callbacks change it, and it is restored
-    shapes = [(weight.shape, weight.trainable) for weight in model.weights]
-    return {
-        "model": _digest(json.dumps([_anonymous(layers), shapes], default=lambda _: "")),
-        "optimizer or loss": _digest(json.dumps(settings, default=lambda _: "")),
-        "data or batch size": _digest(train.sample(), str(train.count)),
-    }
+_REMEDY = "Delete it or name another folder to start afresh."
 
 
 class Checkpoint(keras.callbacks.Callback):
     """Saves after every epoch. It must be the last callback, to see and restore the others."""
 
-    def __init__(self, folder: str | os.PathLike, run: Epochs, writes: bool) -> None:
+    def __init__(self, folder: PathLike, run: Epochs, writes: bool) -> None:
         super().__init__()
-        self.path, self.run, self.writes = Path(folder) / _FILE, run, writes
-        self.identity = _identity(run)
-        self.arrays: dict[str, np.ndarray] = {}
-        self.record: dict[str, Any] = {"epoch": 0, "history": {}}
+        self.path = Path(folder) / _FILE
+        self.run = run
+        self.writes = writes
+        self.identity = identity.identity_of(run.model, run.train)
+        self.arrays: Arrays = {}
+        self.record: Config = {"epoch": 0, "history": {}}
         if self.path.exists():
             self._read()
-            run.seed, run.initial_epoch = self.record["seed"], self.record["epoch"]
-            run.train.skip(run.initial_epoch)
+            self._check_identity()
+            self._announce()
+            run.seed = self.record["seed"]
+            run.initial_epoch = self.record["epoch"]
+            if self.record["stopped"]:
+                run.epochs = run.initial_epoch
+            if run.initial_epoch < run.epochs:
+                run.train.skip(run.initial_epoch)
 
     def _read(self) -> None:
-        remedy = "Delete it or name another folder to start afresh."
         try:
             with np.load(self.path) as file:
                 self.arrays = dict(file)
-            self.record = json.loads(str(self.arrays.pop("record")))
+            self.record = json.loads(self.arrays.pop("record").item())
         except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
-            raise ValueError(f"The checkpoint {self.path} is damaged. {remedy}") from None
+            raise ValueError(f"The checkpoint {self.path} is damaged. {_REMEDY}") from None
         if self.record["format_version"] > FORMAT_VERSION:
-            raise ValueError(f"The checkpoint {self.path} needs a newer release of zoo. {remedy}")
-        for part, digest in self.identity.items():
-            if self.record["identity"][part] != digest:
-                raise ValueError(f"The checkpoint {self.path} is from another {part}. {remedy}")
-        epoch = self.record["epoch"]
-        if self.record["finished"]:
-            more = epoch < self.run.epochs and not self.record["stopped"]
-            warnings.warn(
-                f"The checkpoint {self.path} is from a run that finished at epoch {epoch}: "
-                f"{'training on from there' if more else 'loading its result'}. {remedy}",
-                stacklevel=4,
-            )
+            raise ValueError(f"The checkpoint {self.path} needs a newer release of zoo. {_REMEDY}")
+
+    def _check_identity(self) -> None:
+        recorded = self.record["identity"]
+        if self.record["format_version"] == 1:
+            part = identity.difference_from_format_1(recorded, self.run.model, self.identity)
         else:
+            part = identity.difference(recorded, self.identity)
+        if part:
+            raise self._from_another(part)
+
+    def _from_another(self, part: str) -> ValueError:
+        return ValueError(f"The checkpoint {self.path} is from another {part}. {_REMEDY}")
+
+    def _announce(self) -> None:
+        epoch = self.record["epoch"]
+        if not self.record["finished"]:
             print(f"zoo: resuming after epoch {epoch} from {self.path}", file=sys.stderr)
+            return
+        more = epoch < self.run.epochs and not self.record["stopped"]
+        warnings.warn(
+            f"The checkpoint {self.path} is from a run that finished at epoch {epoch}: "
+            f"{'training on from there' if more else 'loading its result'}. {_REMEDY}",
+            stacklevel=4,
+        )
 
     def _variables(self) -> list[keras.Variable]:
         model = self.model
         variables = [*model.variables, *model.optimizer.variables, *state_variables(model)]
         return list({id(variable): variable for variable in variables}.values())
 
-    def _others(self) -> dict[str, keras.callbacks.Callback]:
-        others = [callback for callback in self.run.callbacks if hasattr(callback, "wait")]
-        return {f"{type(callback).__name__}_{i}": callback for i, callback in enumerate(others)}
+    def _patient_callbacks(self) -> dict[str, keras.callbacks.Callback]:
+        """Those that count epochs since an improvement, such as `EarlyStopping`."""
+        found = [callback for callback in self.run.callbacks if hasattr(callback, "wait")]
+        return {f"{type(callback).__name__}_{i}": callback for i, callback in enumerate(found)}
 
-    def on_train_begin(self, logs: Any = None) -> None:
+    def on_train_begin(self, logs: Config | None = None) -> None:
         if self.writes:
             for leftover in self.path.parent.glob(f".{_FILE}.*.partial"):
                 shutil.rmtree(leftover)
         if not self.arrays:
             return
-        for index, variable in enumerate(self._variables()):
-            variable.assign(self.arrays[f"variable_{index}"])
-        for name, callback in self._others().items():
+        self.run.build()
+        self._restore_variables()
+        for name, callback in self._patient_callbacks().items():
             vars(callback).update(self.record["callbacks"].get(name, {}))
             if best := [array for key, array in self.arrays.items() if key.startswith(f"{name}_")]:
                 callback.best_weights = best
         history = self.model.history
         history.history = {name: list(values) for name, values in self.record["history"].items()}
         history.epoch = list(range(self.record["epoch"]))
-        self.model.stop_training, self.arrays = self.record["stopped"], {}
+        self.model.stop_training = self.record["stopped"]
+        self.arrays = {}
 
-    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        for name, value in logs.items():
+    def _restore_variables(self) -> None:
+        variables = self._variables()
+        saved = [array for key, array in self.arrays.items() if key.startswith("variable_")]
+        if [tuple(variable.shape) for variable in variables] != [array.shape for array in saved]:
+            raise self._from_another("model or optimizer")
+        for variable, array in zip(variables, saved, strict=True):
+            variable.assign(array)
+
+    def on_epoch_end(self, epoch: int, logs: Config | None = None) -> None:
+        for name, value in (logs or {}).items():
             self.record["history"].setdefault(name, []).append(value)
         self.record["epoch"] = epoch + 1
         self._write(finished=False)
 
-    def on_train_end(self, logs: Any = None) -> None:
+    def on_train_end(self, logs: Config | None = None) -> None:
         self._write(finished=True)
 
     def _write(self, finished: bool) -> None:
@@ -141,7 +129,7 @@ class Checkpoint(keras.callbacks.Callback):
             return
         arrays = {f"variable_{i}": variable.numpy() for i, variable in enumerate(self._variables())}
         counters = {}
-        for name, callback in self._others().items():
+        for name, callback in self._patient_callbacks().items():
             counters[name] = {
                 key: value for key, value in vars(callback).items() if key in _COUNTERS
             }
@@ -157,4 +145,4 @@ class Checkpoint(keras.callbacks.Callback):
         )
         record = json.dumps(self.record, default=lambda value: np.asarray(value).tolist())
         with replacing(self.path) as draft:
-            np.savez(draft, record=record, **arrays)
+            np.savez(draft, record=np.bytes_(record), **arrays)

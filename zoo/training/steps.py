@@ -6,57 +6,43 @@ single-threaded executor; the ops keep their own threads.
 """
 
 import itertools
-from collections.abc import Callable
-from typing import Any
+import math
+from collections.abc import Callable, Iterator
 
 import keras
 import tensorflow as tf
 
+from zoo._compat import executor
+from zoo._types import Nested, Tensor, Tensors
 from zoo.layers import probes
 
+from . import placement
 from .batches import Rows, take_rows
+from .graphs import CpuGraph
 
-Logs = dict[str, Any]
-_LEAN = "SINGLE_THREADED_EXECUTOR"
-_NESTING = ("If", "Case", "While", "Call")
-
-
-class Lean:
-    """A function traced for one signature, on the single-threaded executor where that is safe.
-
-    That executor blocks a pool thread for each branch, loop or nested call, and deadlocks when the
-    pool runs out; a graph that has one keeps the usual executor. A plain loop around the body of
-    `like` needs no further thread, so it takes the same executor.
-    """
-
-    def __init__(
-        self, function: Callable[..., Any], specs: list, like: "Lean | None" = None
-    ) -> None:
-        self.executor: str | None = like.executor if like else None
-        with tf.experimental.function_executor_type(self.executor):
-            self.concrete = probes.step_function(function).get_concrete_function(*specs)
-        operations = self.concrete.graph.get_operations()
-        if not like and not any(op.type.endswith(_NESTING) for op in operations):
-            self.executor = _LEAN
-
-    def __call__(self, *arguments: Any) -> Any:
-        with tf.experimental.function_executor_type(self.executor):
-            # The signature fixed the arguments' form; checking it again costs as much as a step.
-            return self.concrete._call_flat(
-                tf.nest.flatten(arguments), self.concrete.captured_inputs
-            )
+Step = Callable[[Nested], Tensors]  # from a batch to the logs
 
 
-def runs_lean(model: keras.Model) -> bool:
-    """Whether the model's graphs run on one CPU device."""
-    eager = model.run_eagerly or tf.config.functions_run_eagerly()
-    return not (
-        eager
-        or probes.gpu_visible()
-        or model.jit_compile
-        or model._distribute_strategy is not None
-        or tf.distribute.has_strategy()
+def runs_eagerly(model: keras.Model) -> bool:
+    return model.run_eagerly or tf.config.functions_run_eagerly()
+
+
+def is_distributed(model: keras.Model) -> bool:
+    """Whether the model was made under a strategy, or is being used under one."""
+    return tf.distribute.has_strategy() or (
+        model.distribute_strategy is not tf.distribute.get_strategy()
     )
+
+
+def is_overridden(model: keras.Model, *methods: str) -> bool:
+    """Whether a subclass, or an assignment to the model, has replaced one of these methods."""
+    modules = (getattr(getattr(model, name), "__module__", None) or "" for name in methods)
+    return not all(module.startswith(("keras.", "zoo.")) for module in modules)
+
+
+def symbolic(spec: Nested) -> Nested:
+    """Keras's stand-ins for tensors of this form."""
+    return tf.nest.map_structure(lambda part: keras.KerasTensor(part.shape, part.dtype.name), spec)
 
 
 class Steps:
@@ -64,87 +50,126 @@ class Steps:
 
     pace = 1  # steps worth taking in one call, as last measured
 
-    def __init__(self, step: Callable[[Any], Logs]) -> None:
+    def __init__(self, step: Step) -> None:
         self.step = step
 
-    def run(self, cursor: Any, count: int) -> tuple[int, Logs]:
+    def run(self, batches: Iterator[Nested], count: int) -> tuple[int, Tensors]:
         """Take up to `count` steps. Returns how many there were, and the last one's logs."""
-        done, logs = 0, {}
-        for batch in itertools.islice(cursor, count):
-            done, logs = done + 1, self.step(batch)
+        done = 0
+        logs: Tensors = {}
+        for batch in itertools.islice(batches, count):
+            logs = self.step(batch)
+            done += 1
         return done, logs
 
 
-class LoopedSteps(Steps):
+class CpuSteps(Steps):
     """Takes the steps over arrays inside one graph."""
 
-    step: Lean
+    step: CpuGraph
 
-    def __init__(self, step: Callable[[Any], Logs], spec: Any) -> None:
-        self.step, self.spec, self.untraced = Lean(step, [spec]), spec, step
-        self.loop: Lean | None = None
+    def __init__(self, step: Step, spec: Nested) -> None:
+        super().__init__(CpuGraph(step, [spec]))
+        self._untraced = step
+        self._spec = spec
+        self._loop: CpuGraph | None = None
+        self._logs = self.step.concrete.structured_outputs
+        self._can_loop = all(
+            isinstance(log, tf.Tensor) and log.shape.is_fully_defined()
+            for log in tf.nest.flatten(self._logs)
+        )
 
-    def run(self, cursor: Any, count: int) -> tuple[int, Logs]:
-        if not isinstance(cursor, Rows):
-            return super().run(cursor, count)
-        if self.loop is None:
+    def run(self, batches: Iterator[Nested], count: int) -> tuple[int, Tensors]:
+        if not isinstance(batches, Rows) or not self._can_loop:
+            return super().run(batches, count)
+        if self._loop is None:
             whole = tf.nest.map_structure(
-                lambda part: tf.TensorSpec((None, *part.shape[1:]), part.dtype), self.spec
+                lambda part: tf.TensorSpec((None, *part.shape[1:]), part.dtype), self._spec
             )
             specs = [whole, tf.TensorSpec([None], tf.int64), tf.TensorSpec([], tf.int32)]
-            self.loop = Lean(self._over_rows, specs, like=self.step)
-        rows = cursor.order[cursor.position : cursor.position + count * cursor.size]
-        cursor.position += len(rows)
-        logs = self.loop(cursor.tensors, tf.constant(rows), tf.constant(cursor.size))
-        return -(-len(rows) // cursor.size), logs
+            self._loop = CpuGraph(self._over_rows, specs, loop_over=self.step)
+        rows = batches.take(count)
+        logs = self._loop(batches.tensors, tf.constant(rows), tf.constant(batches.size))
+        return math.ceil(len(rows) / batches.size), logs
 
-    def _over_rows(self, tensors: Any, rows: Any, size: Any) -> Logs:
-        def body(_: Logs, first: Any) -> tuple:
+    def _over_rows(self, tensors: Nested, rows: Tensor, size: Tensor) -> Tensors:
+        def body(_: Tensors, first: Tensor) -> tuple[Tensors, Tensor]:
             batch = take_rows(tensors, rows[first : first + size])
-            tf.nest.map_structure(lambda part, spec: part.set_shape(spec.shape), batch, self.spec)
-            return self.untraced(batch), first + size
+            tf.nest.map_structure(lambda part, spec: part.set_shape(spec.shape), batch, self._spec)
+            return self._untraced(batch), first + size
 
-        logs, total = self.step.concrete.structured_outputs, tf.size(rows)
-        blank = tf.nest.map_structure(lambda log: tf.zeros(log.shape, log.dtype), logs)
-        return tf.while_loop(
+        total = tf.size(rows)
+        blank = tf.nest.map_structure(lambda log: tf.zeros(log.shape, log.dtype), self._logs)
+        logs, _ = tf.while_loop(
             lambda _, first: first < total, body, (blank, 0), parallel_iterations=1
-        )[0]
+        )
+        return logs
 
 
-def steps_for(
-    model: keras.Model, training: bool, spec: Any, trace: Callable[[Any], Steps] | None = None
-) -> Steps:
-    """Steps for batches of this form. They are traced once, and dropped when the model compiles."""
+class GpuSteps(Steps):
+    """Steps where a GPU is visible. The first batch decides whether they run on it."""
+
+    def __init__(self, model: keras.Model, step: Step, spec: Nested) -> None:
+        super().__init__(self._first_step)
+        self._model = model
+        self._untraced = step
+        self._spec = spec
+
+    def _first_step(self, batch: Nested) -> Tensors:
+        rows = len(tf.nest.flatten(batch)[0])
+        step = self._on_cpu if placement.faster_on_cpu(self._model, rows) else self._untraced
+        self.step = probes.step_function(step, input_signature=[self._spec])
+        return self.step(batch)
+
+    def _on_cpu(self, batch: Nested) -> Tensors:
+        """The variables stay where they are, and TensorFlow copies what the step reads."""
+        with probes.on_cpu():
+            return self._untraced(batch)
+
+
+def one_device_steps(model: keras.Model, training: bool, spec: Nested) -> Steps:
+    """New steps for batches of this form."""
+    step = model.train_step if training else model.test_step
+    if runs_eagerly(model) or not _is_dense(spec):
+        function = model.train_function if training else model.test_function
+        return Steps(lambda batch: function(iter([batch])))
+    if model.jit_compile:
+        return Steps(probes.step_function(step, input_signature=[spec], jit_compile=True))
+    if probes.gpu_visible():
+        return GpuSteps(model, step, spec)
+    if executor.EXECUTOR.works():
+        return CpuSteps(step, spec)
+    return Steps(probes.step_function(step, input_signature=[spec]))
+
+
+def _is_dense(spec: Nested) -> bool:
+    """Whether a batch has no ragged, sparse or absent part."""
+    return all(isinstance(part, tf.TensorSpec) for part in tf.nest.flatten(spec))
+
+
+MakeSteps = Callable[[keras.Model, bool, Nested], Steps]
+
+
+def steps_for(model: keras.Model, training: bool, spec: Nested, make: MakeSteps) -> Steps:
+    """Steps for batches of this form. They are made once, and dropped when the model compiles."""
     if training:
         model.make_train_function()
     else:
         model.make_test_function()
     keras_function = model.train_function if training else model.test_function
-    traced = vars(keras_function).setdefault("zoo_steps", {})
-    form = repr(tf.nest.map_structure(lambda part: (part.dtype, part.shape.rank), spec))
-    if form in traced:  # sizes that have varied become free, so that lengths cost no new traces
-        earlier, steps = traced[form]
+    made = vars(keras_function).setdefault("zoo_steps", {})
+    form = repr(tf.nest.map_structure(_without_sizes, spec))
+    if form in made:  # sizes that have varied become free, so that lengths cost no new traces
+        earlier, steps = made[form]
         spec = tf.nest.map_structure(
-            lambda a, b: a.most_specific_common_supertype([b]), earlier, spec
+            lambda old, new: old.most_specific_common_supertype([new]), earlier, spec
         )
         if spec == earlier:
             return steps
-    step = model.train_step if training else model.test_step
-    if not trace and runs_lean(model):
-        steps = LoopedSteps(step, spec)
-    else:
-        _build(model, spec)
-        options = {"jit_compile": model.jit_compile, "input_signature": [spec]}
-        steps = (
-            trace(spec)
-            if trace
-            else Steps(step if model.run_eagerly else probes.step_function(step, **options))
-        )
-    traced[form] = spec, steps
+    steps = make(model, training, spec)
+    made[form] = spec, steps
     return steps
 
 
-def _build(model: keras.Model, spec: Any) -> None:
-    batch = tf.nest.map_structure(lambda part: keras.KerasTensor(part.shape, part.dtype.name), spec)
-    with model.distribute_strategy.scope():
-        model._symbolic_build(data_batch=batch)
+def _without_sizes(spec: tf.TypeSpec) -> str:
+    return repr((spec.dtype, spec.shape.rank) if isinstance(spec, tf.TensorSpec) else spec)
