@@ -1,4 +1,4 @@
-"""On a real GPU: `pytest -m gpu`. Devices are fixed once a process, so some cases start their own."""
+"""On a real GPU: `pytest -m gpu`. Devices are fixed once a process, so some start their own."""
 
 import json
 import time

@@ -42,6 +42,11 @@ for path in sys.argv[1:]:
 """
 
 
+def shallow(name):
+    """Builders share one stack, so one deep model stands for all."""
+    return {"num_layers": 1} if zoo.models.entry(name).recurrent and name != "simple_rnn" else {}
+
+
 @pytest.mark.parametrize("format", RUNTIMES)
 def test_every_builder_runs_in_the_runtime_alone(format, tiny, tmp_path, python):
     paths = []
@@ -56,7 +61,7 @@ def test_every_builder_runs_in_the_runtime_alone(format, tiny, tmp_path, python)
     for name in zoo.list_models():
         variants.append((name, {"mask_value": np.nan} if zoo.models.entry(name).recurrent else {}))
     for name, options in variants:
-        model, x = tiny(name, zoo.models.entry(name).any_length, **options)
+        model, x = tiny(name, zoo.models.entry(name).any_length, **shallow(name), **options)
         if options:
             x[0, :2] = x[1, 3] = x[2] = x[3, 4:] = options.get("mask_value", 0)
         add(
@@ -66,7 +71,9 @@ def test_every_builder_runs_in_the_runtime_alone(format, tiny, tmp_path, python)
         )
     entries = {name: zoo.models.entry(name) for name in zoo.list_models()}
     for name in [name for name, entry in entries.items() if entry.recurrent and entry.causal]:
-        model, x = tiny(name, any_length=name != "gru")  # one with a sliding window
+        model, x = tiny(
+            name, any_length=name != "gru", **shallow(name)
+        )  # one with a sliding window
         stream = zoo.Stream(model)
         add(stream, {"x": x[:, -1], **stream.run(x[:, :-1])[1]}, {"y": model(x)})
     script = "import sys, numpy as np" + RUNTIMES[format] + CHECK
@@ -79,7 +86,9 @@ def test_every_builder_runs_in_the_runtime_alone(format, tiny, tmp_path, python)
 def test_onnx_uses_the_native_operators(name, operator, tiny, tmp_path):
     import onnx
 
-    graph = onnx.load(zoo.export(tiny(name, True)[0], tmp_path / "m.onnx", "onnx")).graph
+    graph = onnx.load(
+        zoo.export(tiny(name, True, num_layers=1)[0], tmp_path / "m.onnx", "onnx")
+    ).graph
     operators = {node.op_type for node in graph.node}
     assert operator in operators and "Loop" not in operators
     card = json.loads((tmp_path / "m.onnx.json").read_text())
@@ -88,7 +97,7 @@ def test_onnx_uses_the_native_operators(name, operator, tiny, tmp_path):
 
 @pytest.mark.parametrize("format", RUNTIMES)
 def test_scaling_travels_with_the_model(format, tiny, tmp_path):
-    inner, x = tiny("stacked_lstm")
+    inner, x = tiny("stacked_lstm", num_layers=1)
     scale = keras.layers.Normalization()
     scale.adapt(x * 100 + 700)
     model = keras.Sequential([keras.Input((6, 3)), scale, inner, keras.layers.Rescaling(100, 700)])
@@ -143,3 +152,12 @@ def test_a_typical_keras_script_exports_with_a_free_batch(tmp_path):
     expected = model(x)
     path = zoo.export(zoo.convert(model), tmp_path / "m.onnx")
     assert_allclose(zoo.serving.onnx.load(path)({"x": x[:1]})["output_0"], expected[:1], atol=1e-5)
+
+
+def test_another_backend_is_told_what_to_do(tiny, tmp_path, monkeypatch):
+    model, x = tiny("dense")
+    monkeypatch.setattr(keras.backend, "backend", lambda: "jax")
+    with pytest.raises(ValueError, match="KERAS_BACKEND=tensorflow"):
+        zoo.export(model, tmp_path / "m")
+    with pytest.raises(ValueError, match="KERAS_BACKEND=tensorflow"):
+        zoo.fit(model, x, x, checkpoint=tmp_path)

@@ -69,6 +69,8 @@ def export(
                 writer.write(servable, draft)
             run = writer.load(draft)
         card = _checked_card(servable, run, format)
+        if format == "litert":
+            card |= writer.positions(draft)
         if quantize:
             card["quantization"] = _quantized(servable, draft, format)
         text = json.dumps(card, indent=2, default=str)

@@ -50,6 +50,8 @@ def fit(
         run.callbacks = _without_outputs(run.callbacks)
         run.verbose = 0
     if checkpoint is not None:
+        if not any(isinstance(callback, keras.callbacks.History) for callback in run.callbacks):
+            run.callbacks.append(keras.callbacks.History())  # Keras would put it last
         run.callbacks.append(Checkpoint(checkpoint, run, writes=chief))
     if is_distributed(model):
         run.build()  # inside the strategy's scope, before a callback can do so outside it
