@@ -122,7 +122,7 @@ def plot_losses(run: common.Run, classic_naive: float, held_out_naive: float) ->
         right.plot(kept, shares[kept], "o", color=line.get_color())
         gains.append(1 - shares[kept])
     right.axhline(1, color="k", linestyle="--", label="yesterday's price")
-    outcome = "and find next to nothing to learn in the daily changes"
+    outcome = f"and find little to learn in the daily changes ({max(*gains, 0):.1%} at best)"
     if max(gains) >= WORTHWHILE_GAIN:
         outcome = f"and cut its error by up to {max(gains):.0%}"
     right.set(

@@ -25,7 +25,7 @@ def number(value: float) -> str:
     """Four significant digits, or every digit before the point if there are more."""
     if pd.isna(value):
         return "-"
-    if 1000 <= abs(value) < _LARGEST_IN_FULL:
+    if 1000 <= round(abs(value), 1) < _LARGEST_IN_FULL:
         return f"{value:,.0f}"
     return f"{value + 0:.4g}"  # adding 0 turns -0.0 into 0.0
 
