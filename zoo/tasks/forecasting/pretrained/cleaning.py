@@ -23,7 +23,7 @@ def wild_values(history: Tensor, seasons: Seasons) -> Tensor:
     """True at the values of (rows, steps), an array or a tensor, that are read as missing.
 
     They are rare, and far outside the range of the rest. A value is kept, however far, if it
-    recurs a season away, or if the series has moved there and stayed.
+    comes back each season, or if the series has moved there and stayed.
     """
     present = ops.is_finite(history)
     known = ops.cast(present, "float32")
@@ -40,7 +40,9 @@ def wild_values(history: Tensor, seasons: Seasons) -> Tensor:
     recurs = ops.zeros_like(far)
     for season in seasons:
         if season > 1:
-            recurs += delayed(far, season) + delayed(far[:, ::-1], season)[:, ::-1]
+            # With more cycles than this, a yearly or weekly peak is too common to be far.
+            few_cycles = ops.cast(count / season < spared + 1, "float32")
+            recurs += few_cycles * (delayed(far, season) + delayed(far[:, ::-1], season)[:, ::-1])
     ordinary = known - far
     final_run = far * ops.cast(ops.cumsum(ordinary, axis=1) >= row_sum(ordinary), "float32")
     stays = final_run * row_sum(final_run) >= _NEW_LEVEL

@@ -19,6 +19,7 @@ from .scaling import LIMIT, Scaled, scaled_rows
 
 # The statistics cover the whole history, but the network steps through only the end of it.
 RECENT_STEPS = 512
+TRAINED_HORIZON = 720  # the network is told that any later step is this far ahead
 _CYCLES_TO_TRUST = 0.5  # how much of a season a row must span for it to be used
 
 # Pretraining fixed all that follows: other values need other weights.
@@ -90,9 +91,13 @@ def encode(history: Tensor, seasons: Seasons, horizon: int, recent: int = RECENT
     last_surprise = stats.row_sum(ops.keep(ops.equal(to_end[end], 1), surprise, 0))
     ahead = np.maximum(np.arange(-recent, horizon, dtype="float32") + 1, 0)
     is_future = np.minimum(ahead, 1)
-    trends = [drift * ahead for drift in _drifts(scaled, to_end, period)]
-    carried = ops.stack([*trends, last_surprise * is_future], axis=1)
-    anchors = ops.concat([last_cycle, shapes, last_second_cycle, second_shapes, carried], axis=1)
+    drifts = _drifts(scaled, to_end, period)
+
+    def anchors(distance: np.ndarray) -> Tensor:
+        carried = ops.stack([*(drift * distance for drift in drifts), last_surprise * is_future], 1)
+        return ops.concat([last_cycle, shapes, last_second_cycle, second_shapes, carried], axis=1)
+
+    told_ahead = np.minimum(ahead, TRAINED_HORIZON)
 
     observed = [
         known[end],
@@ -105,18 +110,18 @@ def encode(history: Tensor, seasons: Seasons, horizon: int, recent: int = RECENT
         ops.asinh(surprise / scaled.naive_error),
     ]
     begun = ops.pad(ops.minimum(age[end], 1), [(0, 0), (0, horizon)]) + is_future
-    context = [begun * channel for channel in _context(scaled, period, ahead)]
+    context = [begun * channel for channel in _context(scaled, period, told_ahead)]
     channels = [
         ops.pad(ops.stack(observed, axis=1), [(0, 0), (0, 0), (0, horizon)]),
         has_first,
         has_second,
         ops.stack(context, axis=1),
-        ops.asinh(anchors),
+        ops.asinh(anchors(told_ahead)),
     ]
     inputs = {
         "steps": ops.transpose(ops.concat(channels, axis=1), (0, 2, 1)),
         "begun": begun[:, PATCH - 1 :: PATCH],  # false at the patches that are all padding
-        "anchors": ops.transpose(anchors[:, :, recent:], (0, 2, 1)),
+        "anchors": ops.transpose(anchors(ahead)[:, :, recent:], (0, 2, 1)),
     }
     return Encoded(inputs, scaled.centre, scaled.scale, scaled.naive_error)
 

@@ -11,7 +11,7 @@ from zoo._types import Array, Tensor, Tensors
 
 from . import either as ops
 from .cleaning import without_wild_values
-from .encoding import RECENT_STEPS, encode
+from .encoding import RECENT_STEPS, TRAINED_HORIZON, encode
 from .patches import PATCH, QUANTILES, PatchNetwork
 from .reading import Seasons
 from .statistics import row_sum
@@ -19,6 +19,8 @@ from .statistics import row_sum
 Predict = Callable[[Tensors], Tensor]
 
 _MOST_OUTPUT = 20.0  # under asinh; keeps the tails of a very long horizon finite
+_THIRDS_APART = 5.0  # the middle of a horizon's last third is this many times as far as its first's
+_NO_WIDTH = 1e-9
 _PATCHES_A_BATCH = 2048  # so that a layer's outputs stay in the processor's cache
 _PATCHES_WORTH_A_CALL = 128  # a batch ends where its padding would cost more than a new batch
 _THOROUGH_STEPS = 1024  # what the network steps through in a thorough forecast
@@ -72,8 +74,25 @@ def _one_view(
 ) -> Tensor:
     encoded = encode(history, seasons, horizon, recent)
     outputs = ops.clip(predict(encoded.inputs)[:, :horizon], -_MOST_OUTPUT, _MOST_OUTPUT)
-    relative = ops.cast(ops.sinh(outputs), history.dtype)
+    relative = ops.sinh(outputs)
+    if horizon > TRAINED_HORIZON:
+        relative = _widened(relative, horizon)
+    relative = ops.cast(relative, history.dtype)
     return encoded.centre[:, :, None] + encoded.scale[:, :, None] * relative
+
+
+def _widened(forecasts: Tensor, horizon: int) -> Tensor:
+    """Past the trained horizon, intervals widen by at least the power of time that they had."""
+    lower, median, upper = (QUANTILES.index(share) for share in (0.1, 0.5, 0.9))
+    widths = forecasts[:, :, upper] - forecasts[:, :, lower] + _NO_WIDTH
+    third = TRAINED_HORIZON // 3
+    early = row_sum(widths[:, :third]) / third
+    late = row_sum(widths[:, 2 * third : 3 * third]) / third
+    power = ops.log(ops.clip(late / early, 1, _THIRDS_APART)) / math.log(_THIRDS_APART)
+    distance = np.arange(1, horizon + 1, dtype="float32") / TRAINED_HORIZON
+    least = late * ops.exp(power * np.log(distance)) * (distance > 1).astype("float32")
+    middle = forecasts[:, :, median : median + 1]
+    return middle + ops.maximum(least / widths, 1)[:, :, None] * (forecasts - middle)
 
 
 def _batches(lengths: Array, horizon: int) -> Iterator[Array]:
