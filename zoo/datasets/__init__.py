@@ -4,7 +4,7 @@ from .fetching import fetch
 from .loaders import beijing_pm25, digits, fsdd, google_prices, mnist, sine_series, ucr_uea
 from .samples import sample
 from .scenes import NUMBERS, scenes
-from .texts import cmudict, linked_groups, rt_polarity, tatoeba, tiny_shakespeare
+from .texts import cmudict, linked_groups, rt_polarity, tatoeba, tiny_shakespeare, vader
 
 __all__ = [
     "NUMBERS",
@@ -23,4 +23,5 @@ __all__ = [
     "tatoeba",
     "tiny_shakespeare",
     "ucr_uea",
+    "vader",
 ]

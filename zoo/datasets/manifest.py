@@ -100,6 +100,16 @@ MANIFEST = {
             "rt-polarity.pos": ("4134882974a28d0c7b5151256f0e33a6169984ee7372c279e673f1114f475d58"),
         },
     ),
+    "vader": Source(
+        _GITHUB + "cjhutto/vaderSentiment/"
+        "18c86513ea60b02fce8f3b1b598da43042d91b08/additional_resources",
+        "Hutto and Gilbert (2014); MIT",
+        {
+            "hutto_ICWSM_2014.tar.gz": (
+                "d5bb07d87474b3eb8d30b4deccbc23f19d742a6c5718fbacc65485b70b95c5fa"
+            ),
+        },
+    ),
     "beijing_pm25": Source(
         _GITHUB + "jbrownlee/Datasets/d20fcb6402ae34e653d4513b00f39257bb37ed7f",
         "Song Xi Chen; Liang et al. (2015); CC BY 4.0",

@@ -1,6 +1,8 @@
 """Loaders of text, and a split for pairs of texts."""
 
+import html
 import re
+import tarfile
 import zipfile
 from collections.abc import Sequence
 
@@ -9,6 +11,8 @@ import pandas as pd
 
 from .fetching import fetch
 from .manifest import unpacked
+
+_NEUTRAL = 0.5  # on VADER's scale from -4 to 4, a rating nearer zero than this takes no side
 
 
 def rt_polarity() -> tuple[np.ndarray, np.ndarray]:
@@ -19,6 +23,27 @@ def rt_polarity() -> tuple[np.ndarray, np.ndarray]:
         for line in fetch("rt_polarity", f"rt-polarity.{label}").read_text("utf-8").split("\n")[:-1]
     ]
     return np.array([text for text, _ in pairs], object), np.array([label for _, label in pairs])
+
+
+def vader() -> pd.DataFrame:
+    """Short messages and single words that people rated: text, label ("neg" or "pos") and kind.
+
+    The archive's snippets of reviews and editorials are other people's, and are left out.
+    """
+    rows = []
+    with tarfile.open(fetch("vader", "hutto_ICWSM_2014.tar.gz")) as archive:
+        for kind, name, place in (
+            ("message", "tweets_GroundTruth", 2),
+            ("word", "vader_sentiment_lexicon", 0),
+        ):
+            for line in archive.extractfile(f"hutto_ICWSM_2014/{name}.txt") or ():
+                fields = line.decode("latin-1").rstrip().split("\t")
+                rating = float(fields[1])
+                if abs(rating) >= _NEUTRAL:
+                    rows.append(
+                        (html.unescape(fields[place]), "pos" if rating > 0 else "neg", kind)
+                    )
+    return pd.DataFrame(rows, columns=["text", "label", "kind"]).drop_duplicates("text")
 
 
 def tiny_shakespeare() -> str:

@@ -10,6 +10,7 @@ from .custom import CellLayer
 from .decoder import AttentionDecoder
 from .interpolation import Interpolation
 from .jordan import Jordan
+from .log_mel import LogMel
 from .masks import Masking, TimeDistributed
 from .qrnn import QRNN
 from .recurrent import GRU, LSTM, Path, Recurrent, SimpleRNN, paths
@@ -26,6 +27,7 @@ __all__ = [
     "Interpolation",
     "Jordan",
     "LastValue",
+    "LogMel",
     "Masking",
     "Path",
     "Pooling",
