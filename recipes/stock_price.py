@@ -14,7 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 import zoo
 from zoo._types import Array
 from zoo.evaluation.verdicts import compare
-from zoo.series.calendar import Calendar
+from zoo.series.frequency import infer_calendar
 from zoo.series.panel import Panel
 
 WINDOW = 60
@@ -97,7 +97,7 @@ def margins(misses: Array, level: int) -> Array:
 
 
 def next_dates(index: pd.Index, horizon: int) -> pd.Index:
-    calendar = Calendar.infer(index)
+    calendar = infer_calendar(index)
     return calendar.times(calendar.positions(index[-1:]) + np.arange(1, horizon + 1))
 
 

@@ -55,6 +55,8 @@ class Example:
             actual=self.panel.y[rows].swapaxes(1, 2).ravel(),
             naive=frame["forecast"] + 5,
             seasonal_naive=frame["forecast"] + 7,
+            recent_average=frame["forecast"] + 9,
+            zero=0.0,
             fold=fold,
             ahead=np.arange(len(frame)) % self.horizon + 1,
             mase_scale=1.0,

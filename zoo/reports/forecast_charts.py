@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from zoo._types import Array
 from zoo.evaluation.backtests import Backtest
 
-from .charts import Band, Chart, Line, wall_clock
-from .outlook import Outlook, Steps, line_numbers
+from .charts import Band, Chart, Line
+from .outlook import Outlook, Steps, line_numbers, times_of
 from .wording import moment, number, step_noun, steps
 
 _HORIZONS_SHOWN = 6  # of history, so that the forecast fills a seventh of a chart
@@ -101,7 +101,7 @@ def _backtest_forecasts(
     tested = pd.DataFrame(
         {
             "line": line_numbers(outlook.panel, rows),
-            "time": wall_clock(rows[outlook.panel.schema.columns.time or "step"]),
+            "time": times_of(outlook.panel, rows),
             "forecast": rows["forecast"].to_numpy(float),
         }
     )

@@ -1,18 +1,19 @@
 """A forecast laid beside its history, with a row for each line: one target of one series."""
 
 import functools
+import math
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from zoo._types import Array
-from zoo.series.calendar import WEEK
+from zoo.series.calendar import MONTH, WEEK
 from zoo.series.panel import Panel
 
 from .charts import wall_clock
 
-_WEEKS_IN_A_YEAR = 52  # whole weeks, so that weekdays line up
+_YEARS = (52 * WEEK, 12 * MONTH)  # whole weeks where steps fit them, so that weekdays line up
 
 
 def line_numbers(panel: Panel, frame: pd.DataFrame) -> Array:
@@ -28,6 +29,11 @@ def line_numbers(panel: Panel, frame: pd.DataFrame) -> Array:
     if len(columns.target) > 1:
         lines += pd.Index(columns.target).get_indexer(frame["target"])
     return lines
+
+
+def times_of(panel: Panel, frame: pd.DataFrame) -> Array:
+    """The time column of a forecast, on the local clock."""
+    return wall_clock(frame[panel.schema.columns.time or "step"])
 
 
 def line_names(panel: Panel) -> list[str]:
@@ -51,7 +57,7 @@ class Steps:
         self._lines = line_numbers(panel, frame)
         self._ahead = frame.groupby(self._lines).cumcount().to_numpy()
         self._shape = (len(panel.lengths) * panel.y.shape[1], self._ahead.max() + 1)
-        times = wall_clock(frame[panel.schema.columns.time or "step"])
+        times = times_of(panel, frame)
         self.times = np.zeros(self._shape, times.dtype)
         self.times[self._lines, self._ahead] = times
         self.forecast = self.spread(frame["forecast"])
@@ -104,17 +110,11 @@ class Outlook:
     @functools.cached_property
     def year_ago_average(self) -> Array:
         """The same for the horizon's dates a year before; NaN if those are not further back."""
-        if self.calendar.unit == "month":
-            year = 12 / self.calendar.stride
-        elif self.calendar.unit == "weekday":
-            year = _WEEKS_IN_A_YEAR * len(self.calendar.weekdays)
-        elif self.calendar.duration:
-            year = _WEEKS_IN_A_YEAR * WEEK / self.calendar.duration
-        else:
-            year = 0
-        if year <= self.horizon or year != int(year):
-            return np.full(len(self.names), np.nan)
-        return self._past_average(int(year))
+        for duration in _YEARS:
+            year = self.calendar.steps_in(duration)
+            if year > self.horizon and math.isclose(year, round(year)):
+                return self._past_average(round(year))
+        return np.full(len(self.names), np.nan)
 
     @functools.cached_property
     def never_negative(self) -> Array:
@@ -130,11 +130,10 @@ class Outlook:
 
     def history_times(self, count: int) -> Array:
         """(lines, count): the times of each line's last steps."""
-        ends, which = np.unique(self.panel.starts + self.panel.lengths, return_inverse=True)
-        positions = ends[:, None] - count + np.arange(count)
-        positions = positions.clip(self.panel.starts.min())
-        times = wall_clock(self.calendar.times(positions.ravel())).reshape(positions.shape)
-        return times[which[self.series]]
+        panel = self.panel
+        steps = (panel.lengths[:, None] - count + np.arange(count)).clip(0)
+        rows = panel.index_frame(np.arange(len(steps))[:, None], panel.starts[:, None] + steps)
+        return times_of(panel, rows).reshape(steps.shape)[self.series]
 
     def share_of_target(self, amounts: Array) -> Array:
         """Each line's part of the sum for its target. Targets differ in units, so never mix."""

@@ -17,8 +17,7 @@ from matplotlib.ticker import MaxNLocator
 from zoo.evaluation.backtests import Backtest
 from zoo.series.panel import Panel
 
-from .charts import wall_clock
-from .outlook import line_names, line_numbers
+from .outlook import line_names, line_numbers, times_of
 
 _MOST_LINES = 6  # in one figure; a line is one target of one series
 _WORST_LINES = 4
@@ -126,13 +125,13 @@ def _draw_history(axes: Axes, panel: Panel, line: int, steps: int) -> None:
     known = ~np.isnan(values)
     if not known.any():
         return
-    times = wall_clock(panel.schema.calendar.times(panel.starts[series] + shown[known]))
+    times = times_of(panel, panel.index_frame(series, panel.starts[series] + shown[known]))
     marker = "." if len(shown) < _DOTTED_HISTORY else None
     axes.plot(times, values[known], color="#333", linewidth=1, marker=marker, label="actual")
 
 
 def _draw_forecast(axes: Axes, panel: Panel, rows: pd.DataFrame, levels: Sequence[float]) -> None:
-    times = wall_clock(rows[panel.schema.columns.time or "step"])
+    times = times_of(panel, rows)
     for rank, level in enumerate(sorted(levels), 1):
         lower, upper = rows[f"lower_{level:g}"], rows[f"upper_{level:g}"]
         label, alpha = f"{level:g}%", 0.25 / rank

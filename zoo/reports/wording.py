@@ -55,7 +55,7 @@ def steps(count: int, calendar: Calendar) -> str:
 def moment(time: np.generic, calendar: Calendar) -> str:
     """A time, with no more detail than the calendar has."""
     if not isinstance(time, np.datetime64):
-        return f"step {time}"
+        return f"step {time:.15g}"
     stamp = pd.Timestamp(time)
     if calendar.unit == "month":
         return f"{stamp:%b %Y}"
