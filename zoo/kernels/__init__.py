@@ -1,6 +1,7 @@
-"""Whole-sequence CPU kernels, written with Numba and registered as TensorFlow ops.
+"""A compiler of recurrent cells, and the CPU runtime that takes them through time.
 
-From the bottom up: `machine` (addresses, records, C calls), `vectors` and `matmul` (SIMD),
-`memory`, `workers`, `cells` (one step each), `loop` (the one loop over time),
-`entry` (what TensorFlow calls), `library` (compiling and loading) and `ops` (the Python side).
+Nothing here knows a particular cell. `compiler/` turns one traced step into vector code and two
+programs, forward and backward. `runtime/`, written with Numba, runs any such program over a batch
+of sequences; `records` is the layout that the two share. `native` caches and loads machine code,
+`library` puts the runtime together, and `ops` makes it a differentiable TensorFlow function.
 """

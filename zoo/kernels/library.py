@@ -1,97 +1,63 @@
-"""Compile the kernels, or load them from Numba's cache, and register them with TensorFlow."""
+"""The runtime, compiled or from the cache, and registered with TensorFlow."""
 
 import ctypes
 import functools
+import importlib.metadata
 import sys
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import llvmlite.binding
 import numpy as np
-import tensorflow as tf
-from numba import cfunc, types
-from numba.core import event
 
-from . import entry, loop, workers
-from .job import GRADIENTS, INPUTS, OUTPUTS, UPSTREAM
-from .machine import word
-from .memory import POOL_WORDS
+from zoo._compat import custom_ops
+
+from . import native, records
+from .compiler import tiles
 
 FORWARD_OP, BACKWARD_OP = "ZooRecurrence", "ZooRecurrenceGradient"
+_SOURCES = ("runtime/*.py", "../_compat/numba_code.py")
 
 
 class Library(NamedTuple):
-    work: Any
-    prepare: Any
-    services: tuple[int, ...]  # as `job.SERVICES` names them
+    work: Callable[[int], int]
+    prepare: Callable[[int, int], int]
+    drain: Callable[[], int]
+    services: tuple[int, ...]  # as `records.SERVICES` names them
 
 
-class _Notice(event.Listener):
-    """Says once that Numba is compiling. A load from the cache raises no such event."""
+def _compile_runtime() -> bytes:
+    """The runtime has no vector code of its own, so one build serves every CPU of its kind."""
+    print("zoo: compiling the CPU kernels, once for this version...", file=sys.stderr)
+    from zoo._compat import numba_code
 
-    said = False
+    from .runtime.entry import EXPORTS
 
-    def on_start(self, _: Any) -> None:
-        if not self.said:
-            print("zoo: compiling the CPU kernels, once for this install...", file=sys.stderr)
-            self.said = True
-
-    def on_end(self, _: Any) -> None:
-        pass
+    modules = [numba_code.assembly(name, function) for name, function in EXPORTS.items()]
+    return native.machine_code(modules, list(EXPORTS), native.GENERIC)
 
 
-def _compile(function: Callable[..., Any], signature: Any) -> Any:
-    options: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
-    try:
-        return cfunc(signature, cache=True, **options)(function)
-    except (RuntimeError, OSError):  # nowhere to keep a cache, not even the user's home
-        return cfunc(signature, **options)(function)
-
-
-def _register(api: ctypes.CDLL, name: str, inputs: tuple, outputs: tuple, compute: int) -> None:
-    def call(function: str, *arguments: Any) -> ctypes.c_void_p:
-        prototype = ctypes.CFUNCTYPE(ctypes.c_void_p, *[ctypes.c_void_p] * len(arguments))
-        return prototype((function, api))(*arguments)
-
-    status = call("TF_NewStatus")
-    op = call("TF_NewOpDefinitionBuilder", name.encode())
-    call("TF_OpDefinitionBuilderAddInput", op, b"settings: int64")
-    for tensor in inputs:
-        dtype = "bool" if tensor == "mask" else "float"
-        call("TF_OpDefinitionBuilderAddInput", op, f"{tensor}: {dtype}".encode())
-    for tensor in outputs:
-        call("TF_OpDefinitionBuilderAddOutput", op, f"{tensor}: float".encode())
-    unknown_shapes = api.TF_ShapeInferenceContextSetUnknownShape
-    call("TF_OpDefinitionBuilderSetShapeInferenceFunction", op, unknown_shapes)
-    call("TF_RegisterOpDefinition", op, status)
-    builder = call("TF_NewKernelBuilder", name.encode(), b"CPU", None, compute, None)
-    call("TF_RegisterKernelBuilder", name.encode(), builder, status)
-    call("TF_DeleteStatus", status)
-
-
-def _forever(value: Any) -> Any:
-    """TensorFlow may free a tensor while Python shuts down, so what it calls must outlive that."""
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
-    return value
+def _callable(address: int, arguments: int) -> Callable[..., int]:
+    return ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * arguments)(address)
 
 
 @functools.cache
 def load() -> Library:
-    framework = str(min(Path(tf.sysconfig.get_lib()).glob("libtensorflow_framework.*")))
-    llvmlite.binding.load_library_permanently(framework)
-    with event.install_listener("numba:run_pass", _Notice()):
-        work = _forever(_compile(loop.work, word(word)))
-        compute = _forever(_compile(entry.compute, types.void(word, word)))
-        recycle = _forever(_compile(entry.recycle, types.void(word, word, word)))
-        serve = _forever(_compile(workers.serve, word(word)))
-        prepare = _compile(entry.prepare, word(word, word))
-    api = ctypes.CDLL(framework)
-    _register(api, FORWARD_OP, INPUTS, OUTPUTS, compute.address)
-    _register(api, BACKWARD_OP, (*INPUTS, "kept", *UPSTREAM), GRADIENTS, compute.address)
-    pool = _forever(np.zeros(POOL_WORDS, np.int64))
-    table = _forever(np.zeros(workers.TABLE_WORDS, np.int64))
-    table[0] = serve.address
+    target = native.target()
+    find = native.load(("tiles", target), lambda: tiles.machine_code(target))
+    for name in tiles.NAMES:
+        native.provide(name, find(name))
+    for name, address in custom_ops.kernel_api().items():
+        native.provide(name, address)
+    find = native.load(("runtime", importlib.metadata.version("numba")), _compile_runtime, _SOURCES)
+    for name in (FORWARD_OP, BACKWARD_OP):
+        custom_ops.register(name, find("zoo_compute"))
+
+    pool = native.forever(np.zeros((records.POOL_CLASSES, records.POOL_BLOCKS), np.int64))
+    workers = native.forever(np.zeros((records.MOST_THREADS, records.WORKER_WORDS), np.int64))
+    workers[0, 0] = find("zoo_serve")
     return Library(
-        work, prepare, (pool.ctypes.data, table.ctypes.data, work.address, recycle.address)
+        work=_callable(find("zoo_work"), 1),
+        prepare=_callable(find("zoo_prepare"), 2),
+        drain=functools.partial(_callable(find("zoo_drain"), 1), pool.ctypes.data),
+        services=(pool.ctypes.data, workers.ctypes.data, find("zoo_work"), find("zoo_recycle")),
     )

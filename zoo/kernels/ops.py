@@ -1,83 +1,124 @@
 """The kernels as a differentiable TensorFlow function."""
 
+import functools
 import os
 import threading
 import weakref
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import joblib
 import numpy as np
 import tensorflow as tf
-from tensorflow.python.eager import context, execute
 
-from . import cells, library
-from .job import GRADIENTS, INPUTS, OUTPUTS, SETTINGS
+from zoo._compat import custom_ops
+from zoo._types import Tensor
+
+from . import library, records, reference
+from .compiler import programs
+from .compiler.expressions import Step
 from .library import BACKWARD_OP, FORWARD_OP
-from .workers import MAX_THREADS
 
-CELLS = {"simple_rnn": cells.SIMPLE_RNN, "lstm": cells.LSTM, "gru": cells.GRU, "qrnn": cells.QRNN}
+_UNSAVEABLE = (
+    "It holds zoo's CPU kernel, which a saved function cannot use, because it was traced with "
+    "training=True or under a GradientTape. Use zoo.export(model, path), or save a function that "
+    "calls the model with training=False."
+)
+_FIRST_TENSOR = 2  # among an op's inputs, after the table and the mask
+compiling = threading.RLock()  # held while a step is traced or compiled
+_steps: list[Step] = []  # a table names its step by its place here
 
-_CORES = joblib.cpu_count()  # follows the affinity mask and a container's quota
-_loading = threading.Lock()
-_layers: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
+class Settings(NamedTuple):
+    sequences: bool  # an output for every step, not only the last
+    reverse: bool
+    zero_masked: bool  # zeros at padding, not the output before it
+    masked: bool
+    threads: int
 
 
-def load() -> library.Library:
-    with _loading:
-        return library.load()
+@functools.cache
+def _cores() -> int:
+    return joblib.cpu_count()  # follows the affinity mask and a container's quota
 
 
 def thread_count() -> int:
-    """TensorFlow's intra-op setting, within the cores that this process may use."""
-    asked = tf.config.threading.get_intra_op_parallelism_threads()
-    asked = asked or int(os.environ.get("TF_NUM_INTRAOP_THREADS", 0))
-    return min(asked if asked > 0 else _CORES, _CORES, MAX_THREADS)
+    """TensorFlow's intra-op setting, or else OpenMP's, within the cores that may be used."""
+    asked = [
+        str(tf.config.threading.get_intra_op_parallelism_threads()),
+        os.environ.get("TF_NUM_INTRAOP_THREADS", ""),
+        os.environ.get("OMP_NUM_THREADS", "").split(",")[0],  # the outermost level
+    ]
+    counts = [int(text) for text in asked if text.strip().isdecimal() and int(text) > 0]
+    return min([*counts[:1], _cores(), records.MOST_THREADS])
 
 
-def settings_of(table: Any) -> dict[str, int]:
-    """Read back the first input of an op."""
-    return dict(zip(SETTINGS, map(int, table), strict=False))
+def free_memory_with(owner: object) -> None:
+    """Give the kernels' idle memory back to the system when `owner` is deleted."""
+    with compiling:
+        weakref.finalize(owner, library.load().drain)
 
 
-def _apply(name: str, table: np.ndarray, tensors: Sequence[Any]) -> list[Any]:
-    inputs = [tf.constant(table), *tensors]
-    if tf.executing_eagerly():
-        count = len(OUTPUTS if name == FORWARD_OP else GRADIENTS)
-        outputs = execute.execute(name.encode(), count, inputs, (), context.context())
-    else:
-        op = tf.compat.v1.get_default_graph()._create_op_internal(name, list(inputs))
-        inputs, outputs = op.inputs, op.outputs
-    tf.__internal__.record_gradient(name, inputs, (), outputs)
-    return list(outputs)
-
-
-def _changed(table: np.ndarray, **settings: int) -> np.ndarray:
-    table = table.copy()
-    for name, value in settings.items():
-        table[SETTINGS.index(name)] = value
+def table_for(step: Step, program: programs.Program, settings: Settings) -> np.ndarray:
+    with compiling:
+        if step not in _steps:
+            _steps.append(step)
+        first = (*settings, *library.load().services)
+    table = program.table.copy()
+    table[: len(first)] = first
+    table[records.HEADER.index("step_number")] = _steps.index(step)
     return table
 
 
-def recur(layer: Any, tensors: Sequence[Any], **settings: int) -> tuple[Any, Any, Any]:
-    """Run the forward op on INPUTS, None standing for absent ones. Returns y, h and c."""
-    _layers[id(layer)] = layer
-    values = {"cell": CELLS[layer.kernel_cell], "want_dx": 1, **settings}
-    table = np.array([*(values[name] for name in SETTINGS), *load().services, id(layer)], np.int64)
-    inputs = [
-        tf.zeros([0], tf.bool if name == "mask" else tf.float32)
-        if tensor is None
-        else tf.convert_to_tensor(tensor)
-        for name, tensor in zip(INPUTS, tensors, strict=True)
-    ]
-    y, h, c, _ = _apply(FORWARD_OP, table, inputs)
-    x, h0, c0 = inputs[0], inputs[-2], inputs[-1]
-    steps = x.shape[1] if settings["sequences"] else 1
-    y = tf.ensure_shape(y, (x.shape[0], steps, layer.units))
-    return y, tf.ensure_shape(h, h0.shape), tf.ensure_shape(c, c0.shape)
+def _read_table(op: tf.Operation) -> tuple[Step, Settings, bool]:
+    """An op's step and settings, and whether it keeps anything."""
+    header = dict(zip(records.HEADER, tf.get_static_value(op.inputs[0]).tolist(), strict=False))
+    settings = Settings(*(header[name] for name in records.SETTINGS))
+    return _steps[header["step_number"]], settings, header["kept_size"] > 0
 
 
-def _filled(gradients: Sequence[Any], tensors: Sequence[Any]) -> list[Any]:
+def _forward(
+    step: Step, settings: Settings, mask: Tensor, tensors: Sequence[Tensor], keep: bool
+) -> list[Tensor]:
+    with compiling:
+        program = programs.forward(step, keep)
+    custom_ops.forbid_saving(_UNSAVEABLE)
+    table = tf.constant(table_for(step, program, settings))
+    return custom_ops.apply(FORWARD_OP, [table, mask, *tensors], len(step.states) + 2)
+
+
+def recur(
+    step: Step,
+    x: Tensor,
+    mask: Tensor | None,
+    states: Sequence[Tensor],
+    constants: Sequence[Tensor],
+    *,
+    sequences: bool,
+    reverse: bool,
+    zero_masked: bool,
+    keep: bool,
+) -> tuple[Tensor, list[Tensor]]:
+    """Take a step through time. Returns (batch, steps or 1, width) outputs, and the last states.
+
+    `constants` are the step's givens, then its parameters. `keep` says that a gradient is likely.
+    """
+    settings = Settings(sequences, reverse, zero_masked, mask is not None, thread_count())
+    mask = tf.constant([], tf.bool) if mask is None else tf.convert_to_tensor(mask)
+    tensors = [tf.convert_to_tensor(tensor) for tensor in (x, *states, *constants)]
+    y, *final, _ = _forward(step, settings, mask, tensors, keep)
+    batch, steps = tensors[0].shape[:2]
+    y = _shaped(y, (batch, steps if sequences else 1, step.output.width))
+    widths = [state.width for state in step.states]
+    return y, [_shaped(state, (batch, width)) for state, width in zip(final, widths, strict=True)]
+
+
+def _shaped(tensor: Tensor, shape: Sequence[int | None]) -> Tensor:
+    """`set_shape` would not do: it is lost when a loop's gradient rebuilds the graph."""
+    return tensor if tf.executing_eagerly() else tf.ensure_shape(tensor, shape)
+
+
+def _filled(gradients: Sequence[Tensor | None], tensors: Sequence[Tensor]) -> list[Tensor]:
     return [
         tf.zeros_like(tensor) if gradient is None else tf.convert_to_tensor(gradient)
         for gradient, tensor in zip(gradients, tensors, strict=False)
@@ -85,33 +126,62 @@ def _filled(gradients: Sequence[Any], tensors: Sequence[Any]) -> list[Any]:
 
 
 @tf.RegisterGradient(FORWARD_OP)
-def _first_order(op: Any, *upstream: Any) -> list[Any]:
-    table, inputs, kept = tf.get_static_value(op.inputs[0]), list(op.inputs[1:]), op.outputs[-1]
-    if not settings_of(table)["keep"]:  # no gradient was foreseen, so run forward again
-        table = _changed(table, keep=1)
-        kept = _apply(FORWARD_OP, table, inputs)[-1]
-    want_dx = 1 not in (getattr(op, "skip_input_indices", None) or ())
-    tensors = [*inputs, tf.stop_gradient(kept), *_filled(upstream[:3], op.outputs)]
-    dx, *others = _apply(BACKWARD_OP, _changed(table, want_dx=want_dx), tensors)
-    others = [tf.ensure_shape(d, like.shape) for d, like in zip(others, inputs[2:], strict=True)]
-    return [None, tf.ensure_shape(dx, inputs[0].shape) if want_dx else None, None, *others]
+def _first_order(op: tf.Operation, *upstream: Tensor | None) -> list[Tensor | None]:
+    step, settings, has_kept = _read_table(op)
+    mask, *tensors = op.inputs[1:]
+    kept = op.outputs[-1] if has_kept else _forward(step, settings, mask, tensors, True)[-1]
+
+    count = len(step.states)
+    first_parameter = len(tensors) - step.parameter_count
+    unwanted = {index - _FIRST_TENSOR for index in custom_ops.gradient_unwanted(op)}
+    wanted = [n for n in range(step.parameter_count) if first_parameter + n not in unwanted]
+    with compiling:
+        program = programs.backward(step, 0 not in unwanted, frozenset(wanted))
+    dy, *of_final = _filled(upstream[:-1], op.outputs)
+    x, states, constants = tensors[0], tensors[1 : 1 + count], tensors[1 + count :]
+    # The kernel does not read the first states: they are there for `_second_order`.
+    inputs = [x, *of_final, *constants, *states, tf.stop_gradient(kept), dy]
+    table = tf.constant(table_for(step, program, settings))
+    results = custom_ops.apply(BACKWARD_OP, [table, mask, *inputs], 1 + count + len(program.summed))
+
+    gradients: list[Tensor | None] = [None] * len(tensors)
+    places = [*range(1 + count), *(first_parameter + number for number in program.summed)]
+    for place, result in zip(places, results, strict=True):
+        if place not in unwanted:
+            gradients[place] = _shaped(result, tensors[place].shape)
+    return [None, None, *gradients]
 
 
 @tf.RegisterGradient(BACKWARD_OP)
-def _second_order(op: Any, *upstream: Any) -> list[Any]:
-    """Differentiate the portable path twice; the kernels have no second derivative."""
+def _second_order(op: tf.Operation, *upstream: Tensor | None) -> list[Tensor | None]:
+    """Differentiate the step twice in TensorFlow's own ops: the kernels go only once."""
+    step, settings, _ = _read_table(op)
     table = tf.get_static_value(op.inputs[0])
-    x, mask, *rest, _, dy, dh, dc = op.inputs[1:]
-    first, second = [x, *rest], [x, *rest, dy, dh, dc]
+    count = len(step.states)
+    mask, x, *rest, _, dy = op.inputs[1:]
+    of_final, constants, states = rest[:count], rest[count:-count], rest[-count:]
+    tensors = [x, *states, *constants]
+    sums, end = (table[records.HEADER.index(name)] for name in ("sums", "before"))
+    places = [*range(1 + count), *table[sums : end : records.MATRIX_WORDS]]
+    if table[records.HEADER.index("result_at")] == records.ABSENT:
+        places, upstream = places[1:], upstream[1:]
+
     with tf.GradientTape() as outer:
-        outer.watch(second)
+        outer.watch([x, *rest, dy])
         with tf.GradientTape() as inner:
-            inner.watch(first)
-            given = [None if t.shape == [0] else t for t in (x, mask, *rest)]
-            results = _layers[int(table[-1])].portable_twin(*given)
+            inner.watch(tensors)
+            y, final = reference.recur(
+                step,
+                x,
+                mask if settings.masked else None,
+                states,
+                constants,
+                reverse=settings.reverse,
+                zero_masked=settings.zero_masked,
+            )
+            y = y if settings.sequences else y[:, -1:]
+        sources = [tensors[place] for place in places]
         zero = tf.UnconnectedGradients.ZERO
-        gradients = inner.gradient(results, first, [dy, dh, dc][: len(results)], zero)
-    skip = 0 if settings_of(table)["want_dx"] else 1
-    weights = _filled(upstream[skip:], gradients[skip:])
-    d_x, *d_rest, d_dy, d_dh, d_dc = outer.gradient(gradients[skip:], second, weights)
-    return [None, d_x, None, *d_rest, None, d_dy, d_dh, d_dc]
+        gradients = inner.gradient([y, *final], sources, [dy, *of_final], zero)
+    *of_inputs, of_dy = outer.gradient(gradients, [x, *rest, dy], _filled(upstream, gradients))
+    return [None, None, *of_inputs, None, of_dy]

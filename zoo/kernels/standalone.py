@@ -1,43 +1,63 @@
 """The forward kernel on NumPy arrays, with the weights packed once."""
 
-from typing import Any
+import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from . import loop, ops
-from .job import JOB
+from zoo._types import Array
+
+from . import library, ops, records
+from .compiler import programs
+from .compiler.expressions import Step
+
+_FLOAT_BYTES = 4
 
 
-class Run:
-    """One layer at one batch size and length, on one thread. The next call reuses the output."""
+class PackedStep:
+    """A step at one batch size and length, on one thread. The next call reuses the output."""
 
-    def __init__(self, layer: Any, batch: int, steps: int) -> None:
-        library, self.job = ops.load(), np.zeros(1, JOB)
-        weights = dict(zip(("kernel", "recurrent", "bias"), layer.kernel_weights(), strict=True))
-        arrays = {name: np.array(w, order="C") for name, w in weights.items() if w is not None}
-        features, units, count = len(arrays["kernel"]), layer.units, len(layer.state_size)
-        self.x = np.zeros((batch, steps, features), "float32")
-        self.y = np.zeros((batch, steps, units), "float32")
-        self.states = list(np.zeros((count, batch, units), "float32"))
-        arrays |= {"x": self.x, "y": self.y}
-        for name, state in zip("hc", self.states, strict=False):
-            arrays[name] = arrays[f"{name}0"] = state
-        fields = {name: array.ctypes.data // 4 for name, array in arrays.items()}
-        fields |= {"batch": batch, "steps": steps, "features": features, "units": units}
-        fields |= {"cell": ops.CELLS[layer.kernel_cell], "sequences": 1, "threads": 1}
-        for name, value in (fields | {"biases": arrays["bias"].ndim, "phase": loop.PACK}).items():
-            self.job[name] = value
-        location = self.job.ctypes.data
-        self.memory = np.zeros(library.prepare.ctypes(location, 0) + 16, "float32")
-        library.prepare.ctypes(location, -(-self.memory.ctypes.data // 64) * 16)
-        self.arrays, self.task = arrays, np.array([location, 0])
-        self.work, self.task_location = library.work.ctypes, self.task.ctypes.data
-        self.work(self.task_location)
-        self.job["phase"] = loop.FORWARD
+    def __init__(self, step: Step, parameters: Sequence[Array], batch: int, steps: int) -> None:
+        self._x = np.zeros((batch, steps, step.features), "float32")
+        self._y = np.zeros((batch, steps, step.output.width), "float32")
+        self._states = [np.zeros((batch, state.width), "float32") for state in step.states]
+        parameters = [np.array(parameter, "float32", order="C") for parameter in parameters]
+        # A sequence's last state is written after its first is read, so one buffer serves both.
+        self._inputs = _addresses([self._x, *self._states, *parameters])
+        self._outputs = _addresses([self._y, *self._states])
+        with ops.compiling:
+            program = programs.forward(step, False)
+        settings = ops.Settings(
+            sequences=True, reverse=False, zero_masked=False, masked=False, threads=1
+        )
+        self._table = ops.table_for(step, program, settings)
 
-    def __call__(self, x: np.ndarray, states: list[np.ndarray]) -> tuple[np.ndarray, list]:
-        self.x[...] = x
-        for buffer, state in zip(self.states, states, strict=True):
+        self._job = job = np.zeros(1, records.JOB)
+        job.view(np.int64)[: len(records.HEADER)] = self._table[: len(records.HEADER)]
+        job["table"] = self._table.ctypes.data
+        job["inputs"] = self._inputs.ctypes.data
+        job["outputs"] = self._outputs.ctypes.data
+        job["batch"] = batch
+        job["steps"] = steps
+        runtime = library.load()
+        self._memory = np.zeros(runtime.prepare(job.ctypes.data, 0) + records.LINE, "float32")
+        first_line = math.ceil(_addresses([self._memory])[0] / records.LINE)
+        runtime.prepare(job.ctypes.data, first_line * records.LINE)
+
+        self._task = np.array([job.ctypes.data, 0])
+        self._task_location = self._task.ctypes.data
+        self._work = runtime.work
+        job["phase"] = records.PACK
+        self._work(self._task_location)
+        job["phase"] = records.RUN
+
+    def __call__(self, x: Array, states: Sequence[Array]) -> tuple[Array, list[Array]]:
+        self._x[...] = x
+        for buffer, state in zip(self._states, states, strict=True):
             buffer[...] = state
-        self.work(self.task_location)
-        return self.y, [buffer.copy() for buffer in self.states]
+        self._work(self._task_location)
+        return self._y, [buffer.copy() for buffer in self._states]
+
+
+def _addresses(arrays: Sequence[Array]) -> Array:
+    return np.array([array.ctypes.data // _FLOAT_BYTES for array in arrays], np.int64)

@@ -1,0 +1,249 @@
+"""The one loop over time, for every cell and for both passes.
+
+A block of sequences is sorted by length and only its real steps are visited, so padding on
+either side, holes and `go_backwards` are all just a table of positions. The steps go by in chunks,
+with a row of memory for each (sequence, step) pair: earlier steps first, and within a step the
+sequences that are still running. A step leaves its states in the rows of the one that follows it.
+"""
+
+import numpy as np
+
+from zoo._compat.numba_code import kernel
+
+from ..records import (
+    ABSENT, KEPT, NEXT_ROW, PACK, PRODUCT, ROW, RUN, SLOT_WORDS, STAGE, WEIGHTS,
+)
+from .job import job_at, length_of
+from .machine import (
+    FLOAT_BYTES, WORD_BYTES, Record, ceil_div, clear, copy, invoker, least, load, most, read,
+    read_byte, stack_space, store, viewer, write,
+)
+from .matmul import add_outer, collect, multiply, pack
+from .workers import JOB, SHARE
+
+_BLOCK = np.dtype(
+    [
+        ("rows", np.int64),
+        ("order", np.int64),  # table: a row's place in the batch
+        ("lengths", np.int64),  # table: a row's real steps
+        ("active", np.int64),  # table: the rows that reach a step, which are the first so many
+        ("positions", np.int64),  # table: for each step and row, its place among all the steps
+        ("chunk", np.int64),
+        ("sums", np.int64),
+        ("running", np.int64),  # rows that have a state from the step before
+    ]
+)
+_block_at = viewer(_BLOCK)
+_block_space, _spaces_space = stack_space(len(_BLOCK)), stack_space(4)
+_run_stage = invoker(6)
+_IN, _OUT = np.int64(1), np.int64(0)  # Numba would compile a function anew for each Python constant
+
+
+@kernel
+def _open(job: Record, block: Record, index: int, scratch: int) -> int:
+    """Fill a block's tables, longest sequence first. Returns that length."""
+    block.rows = rows = ceil_div(job.batch - index, job.blocks)
+    block.order = FLOAT_BYTES * scratch
+    block.lengths = block.order + WORD_BYTES * rows
+    block.active = block.lengths + WORD_BYTES * rows
+    block.positions = block.active + WORD_BYTES * (job.steps + 1)
+    block.chunk = scratch + job.tables_size
+    block.running = 0
+    for row in range(rows):
+        sequence = index + row * job.blocks
+        length = length_of(job, sequence)
+        place = row
+        while place and read(block.lengths, place - 1) < length:
+            write(block.lengths, place, read(block.lengths, place - 1))
+            write(block.order, place, read(block.order, place - 1))
+            place -= 1
+        write(block.lengths, place, length)
+        write(block.order, place, sequence)
+    active = rows
+    for step in range(job.steps + 1):
+        while active and read(block.lengths, active - 1) <= step:
+            active -= 1
+        write(block.active, step, active)
+    return read(block.lengths, 0) if rows else 0
+
+
+@kernel
+def _find_real_steps(job: Record, block: Record, row: int) -> None:
+    """Fill a row's positions, and zero the results at padding that the loop never writes."""
+    sequence, result = read(block.order, row), read(job.outputs, 0)
+    step = 0
+    for position in range(job.steps):
+        time = job.steps - 1 - position if job.reverse else position
+        shown = position - (job.steps - job.y_steps)
+        if read_byte(job.mask + sequence * job.steps + time):
+            write(block.positions, step * block.rows + row, position)
+            step += 1
+        elif job.backward:
+            if job.result_at != ABSENT:
+                clear(result + (sequence * job.steps + time) * job.features, job.features)
+        elif shown >= 0 and (job.zero_masked or not step):
+            clear(result + (sequence * job.y_steps + shown) * job.output_width, job.output_width)
+    write(block.positions, step * block.rows + row, job.steps)
+
+
+@kernel
+def _move_pairs(job: Record, block: Record, first: int, end: int, inward: int) -> None:
+    """Bring a chunk's x, givens and dy into its rows, or take its y or dx out of them."""
+    features, width = job.features, job.output_width
+    result, unseen = read(job.outputs, 0), job.steps - job.y_steps
+    here = block.chunk
+    for step in range(first, end):
+        for row in range(read(block.active, step)):
+            sequence = read(block.order, row)
+            position, following = step, step + 1
+            if job.masked:
+                position = read(block.positions, step * block.rows + row)
+                following = read(block.positions, (step + 1) * block.rows + row)
+            time = job.steps - 1 - position if job.reverse else position
+            in_x = (sequence * job.steps + time) * features
+            # Keras repeats an output over the padding after it, or gives zeros there.
+            origin = sequence * job.y_steps - unseen
+            in_y = (origin + most(position, unseen)) * width
+            y_end = (origin + (position + 1 if job.zero_masked else following)) * width
+            if inward:
+                copy(here + job.x_at, read(job.inputs, 0) + in_x, features)
+                slot = job.slots + job.state_count * SLOT_WORDS
+                given = 1 + job.state_count
+                while slot < job.packs:
+                    size = read(job.table, slot)
+                    source = read(job.inputs, given) + sequence * size
+                    copy(here + read(job.table, slot + 1), source, size)
+                    slot += SLOT_WORDS
+                    given += 1
+                if job.backward:
+                    upstream = here + job.upstream_at
+                    if in_y < y_end:
+                        copy(upstream, job.dy + in_y, width)
+                    else:
+                        clear(upstream, width)
+                    while in_y + width < y_end:
+                        in_y += width
+                        for at in range(width):
+                            store(upstream + at, load(upstream + at) + load(job.dy + in_y + at))
+            elif job.backward:
+                copy(result + in_x, here + job.result_at, features)
+            else:
+                while in_y < y_end:
+                    copy(result + in_y, here + job.result_at, width)
+                    in_y += width
+            here += job.row_size
+
+
+@kernel
+def _move_states(job: Record, block: Record, rows: int, first: int, end: int, inward: int) -> None:
+    """Bring some sequences' first states into their rows, or take their last ones out."""
+    for row in range(first, end):
+        for state in range(job.state_count):
+            slot = job.slots + state * SLOT_WORDS
+            width = read(job.table, slot)
+            inside = rows + row * job.row_size + read(job.table, slot + 1)
+            outside = read(block.order, row) * width
+            if inward:
+                copy(inside, read(job.inputs, 1 + state) + outside, width)
+            else:
+                copy(read(job.outputs, 1 + state) + outside, inside, width)
+
+
+@kernel
+def _execute(job: Record, block: Record, first: int, end: int, spaces: int, rows: int) -> None:
+    """Run one section of the program on some rows."""
+    while first < end:
+        instruction = job.table + WORD_BYTES * first
+        if read(instruction, 0) == STAGE:
+            function, width = read(instruction, 3), read(instruction, 2)
+            offsets = instruction + 4 * WORD_BYTES
+            _run_stage(function, offsets, spaces, job.row_size, job.kept_size, rows, width)
+        elif read(instruction, 0) == PRODUCT:
+            multiply(job, instruction, spaces, read(spaces, ROW), rows)
+        else:
+            add_outer(job, instruction, block.sums, read(spaces, ROW), rows)
+        first += read(instruction, 1)
+
+
+@kernel
+def _run_chunk(job: Record, block: Record, first: int, end: int, pairs: int, kept: int) -> None:
+    """Steps from `first` to before `end`. Between chunks, the states wait in spare rows."""
+    spare = block.chunk + job.chunk * job.row_size
+    spaces = _spaces_space()
+    write(spaces, WEIGHTS, job.weights)
+    write(spaces, ROW, block.chunk)
+    write(spaces, KEPT, kept)
+    _execute(job, block, job.before, job.during, spaces, pairs)
+    pair = pairs - read(block.active, end - 1) if job.backward else 0
+    for turn in range(end - first):
+        step = end - 1 - turn if job.backward else first + turn
+        rows = read(block.active, step)
+        if job.backward:
+            next_rows = read(block.active, step - 1) if step else 0
+            next_pair = pair - next_rows
+        else:
+            next_rows = read(block.active, step + 1)
+            next_pair = pair + rows
+        here = block.chunk + pair * job.row_size
+        following = spare if turn == end - first - 1 else block.chunk + next_pair * job.row_size
+        if not turn:
+            for row in range(block.running):
+                copy(here + row * job.row_size, spare + row * job.row_size, job.carried_size)
+        if block.running < rows:
+            _move_states(job, block, here, block.running, rows, _IN)
+        write(spaces, ROW, here)
+        write(spaces, NEXT_ROW, following)
+        write(spaces, KEPT, kept + pair * job.kept_size)
+        _execute(job, block, job.during, job.after, spaces, rows)
+        if next_rows < rows:
+            _move_states(job, block, following, next_rows, rows, _OUT)
+        block.running = least(rows, next_rows)
+        pair = next_pair
+    write(spaces, ROW, block.chunk)
+    write(spaces, KEPT, kept)
+    _execute(job, block, job.after, job.end, spaces, pairs)
+
+
+@kernel
+def _run_block(job: Record, block: Record, index: int, scratch: int) -> None:
+    longest = _open(job, block, index, scratch)
+    if job.masked:
+        for row in range(block.rows):
+            _find_real_steps(job, block, row)
+    empty = read(block.active, 0)  # the rows from here on have no real step, and keep their states
+    _move_states(job, block, block.chunk, empty, block.rows, _IN)
+    _move_states(job, block, block.chunk, empty, block.rows, _OUT)
+    done = 0
+    pair = read(job.starts, index + job.backward)
+    while done < longest:
+        steps = pairs = 0
+        while done + steps < longest:
+            step = longest - 1 - done - steps if job.backward else done + steps
+            if pairs + read(block.active, step) > job.chunk:
+                break
+            pairs += read(block.active, step)
+            steps += 1
+        first = longest - done - steps if job.backward else done
+        kept = job.kept + (pair - pairs if job.backward else pair) * job.kept_size
+        _move_pairs(job, block, first, first + steps, _IN)
+        _run_chunk(job, block, first, first + steps, pairs, kept)
+        if job.result_at != ABSENT:
+            _move_pairs(job, block, first, first + steps, _OUT)
+        pair += -pairs if job.backward else pairs
+        done += steps
+
+
+def work(task: int) -> int:
+    """Do one thread's share of a job's current phase."""
+    job, share = job_at(read(task, JOB)), read(task, SHARE)
+    if job.phase == PACK:
+        pack(job, share)
+    elif job.phase == RUN:
+        block = _block_at(_block_space())
+        block.sums = job.accumulators + share * job.sums_size
+        clear(block.sums, job.sums_size)
+        for turn in range(job.blocks // job.threads):
+            _run_block(job, block, share + turn * job.threads, job.scratch + share * job.scratch_size)
+    else:
+        collect(job, share)
+    return 0
