@@ -8,17 +8,27 @@ from .bidirectional import Bidirectional
 from .convolution import Convolution, Pooling
 from .custom import CellLayer
 from .decoder import AttentionDecoder
+from .gru import GRU
 from .interpolation import Interpolation
 from .jordan import Jordan
 from .log_mel import LogMel
+from .lru import LRU, LRUBlock
+from .lstm import LSTM
 from .masks import Masking, TimeDistributed
+from .min_gru import MinGRU, MinGRUBlock
 from .qrnn import QRNN
-from .recurrent import GRU, LSTM, Path, Recurrent, SimpleRNN, paths
+from .recurrent import RNN, Path, Recurrent, paths
+from .simple_rnn import SimpleRNN
+from .skip import Skip
+from .slstm import SLSTM, SLSTMBlock
 
 __all__ = [
     "GRU",
+    "LRU",
     "LSTM",
     "QRNN",
+    "RNN",
+    "SLSTM",
     "AttentionDecoder",
     "AttentionPooling",
     "Bidirectional",
@@ -26,13 +36,18 @@ __all__ = [
     "Convolution",
     "Interpolation",
     "Jordan",
+    "LRUBlock",
     "LastValue",
     "LogMel",
     "Masking",
+    "MinGRU",
+    "MinGRUBlock",
     "Path",
     "Pooling",
     "Recurrent",
+    "SLSTMBlock",
     "SimpleRNN",
+    "Skip",
     "TimeDistributed",
     "paths",
 ]

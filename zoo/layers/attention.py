@@ -5,9 +5,12 @@ from typing import Any
 import keras
 from keras import ops
 
+from zoo._types import Config, Shape, Tensor
+
 from .masks import zero_padding
 
 _SCORE_LIMIT = 10.0
+_LEAST_WEIGHT = 1e-6  # below any real step's, so it only matters where there is none
 
 
 @keras.saving.register_keras_serializable("zoo")
@@ -23,10 +26,12 @@ class AttentionPooling(keras.Layer):
         self, units: int, return_sequences: bool = False, stateful: bool = False, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
-        self.units, self.return_sequences, self.stateful = units, return_sequences, stateful
+        self.units = units
+        self.return_sequences = return_sequences
+        self.stateful = stateful
         self.supports_masking = True
 
-    def build(self, input_shape: tuple) -> None:
+    def build(self, input_shape: Shape) -> None:
         self.kernel = self.add_weight(shape=(input_shape[-1], self.units), name="kernel")
         self.bias = self.add_weight(shape=(self.units,), initializer="zeros", name="bias")
         self.query = self.add_weight(shape=(self.units, 1), name="query")
@@ -38,36 +43,35 @@ class AttentionPooling(keras.Layer):
             )
 
     @property
-    def states(self) -> list[Any] | None:
+    def states(self) -> list[Tensor] | None:
         return [self.sums] if self.stateful else None
 
-    def call(self, inputs: Any, mask: Any = None) -> Any:
+    def call(self, inputs: Tensor, mask: Tensor | None = None) -> Tensor:
         outputs, sums = self.attend(inputs, mask, self.sums if self.stateful else 0.0)
         if self.stateful:
             self.sums.assign(sums)
         return outputs
 
-    def attend(self, inputs: Any, mask: Any, sums: Any) -> tuple[Any, Any]:
+    def attend(self, inputs: Tensor, mask: Tensor, sums: Tensor) -> tuple[Tensor, Tensor]:
         """Carry on from earlier sums of (weighted states, weight). Returns outputs and sums."""
         inputs = zero_padding(inputs, mask)
         weights = self._weights(inputs, mask)
         terms = ops.concatenate([weights * ops.cast(inputs, weights.dtype), weights], axis=-1)
         if self.return_sequences:
-            running = ops.cumsum(terms, axis=1) + ops.reshape(
-                sums + ops.zeros_like(terms[:, 0]), (-1, 1, terms.shape[-1])
-            )
+            earlier = sums + ops.zeros_like(terms[:, 0])
+            running = ops.cumsum(terms, axis=1) + ops.expand_dims(earlier, 1)
             sums = running[:, -1]
         else:
             running = sums = sums + ops.sum(terms, axis=1)
-        outputs = running[..., :-1] / ops.maximum(running[..., -1:], 1e-6)
+        outputs = running[..., :-1] / ops.maximum(running[..., -1:], _LEAST_WEIGHT)
         return ops.cast(outputs, self.compute_dtype), sums
 
-    def attention(self, inputs: Any, mask: Any = None) -> Any:
+    def attention(self, inputs: Tensor, mask: Tensor | None = None) -> Tensor:
         """The (batch, steps) weights that pooling gives the steps."""
         weights = self._weights(zero_padding(inputs, mask), mask)[..., 0]
-        return weights / ops.maximum(ops.sum(weights, axis=1, keepdims=True), 1e-6)
+        return weights / ops.maximum(ops.sum(weights, axis=1, keepdims=True), _LEAST_WEIGHT)
 
-    def _weights(self, inputs: Any, mask: Any) -> Any:
+    def _weights(self, inputs: Tensor, mask: Tensor) -> Tensor:
         scores = ops.matmul(ops.tanh(ops.matmul(inputs, self.kernel) + self.bias), self.query)
         scores = ops.cast(scores, self.variable_dtype)  # the sums would overflow float16
         return zero_padding(ops.exp(_SCORE_LIMIT * ops.tanh(scores / _SCORE_LIMIT)), mask)
@@ -76,12 +80,12 @@ class AttentionPooling(keras.Layer):
         if self.stateful:
             self.sums.assign(ops.zeros_like(self.sums))
 
-    def compute_mask(self, inputs: Any, mask: Any) -> Any:
+    def compute_mask(self, inputs: Tensor, mask: Tensor) -> Tensor:
         return mask if self.return_sequences else None
 
-    def compute_output_shape(self, input_shape: tuple) -> tuple:
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
         return input_shape if self.return_sequences else (input_shape[0], input_shape[2])
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> Config:
         names = ("units", "return_sequences", "stateful")
         return {**super().get_config(), **{name: getattr(self, name) for name in names}}

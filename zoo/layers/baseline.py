@@ -5,6 +5,8 @@ from typing import Any
 import keras
 from keras import ops
 
+from zoo._types import Config, Shape, Tensor
+
 
 @keras.saving.register_keras_serializable("zoo")
 class LastValue(keras.Layer):
@@ -12,13 +14,14 @@ class LastValue(keras.Layer):
 
     def __init__(self, repeats: int = 1, column: int = 0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.repeats, self.column = repeats, column
+        self.repeats = repeats
+        self.column = column
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Tensor) -> Tensor:
         return ops.tile(inputs[:, -1, self.column, None], (1, self.repeats))
 
-    def compute_output_shape(self, input_shape: tuple) -> tuple:
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (input_shape[0], self.repeats)
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> Config:
         return {**super().get_config(), "repeats": self.repeats, "column": self.column}

@@ -4,6 +4,8 @@ from typing import Any
 
 import keras
 
+from zoo._types import Nested, Tensor
+
 
 @keras.saving.register_keras_serializable("zoo")
 class Bidirectional(keras.layers.Bidirectional):
@@ -15,16 +17,17 @@ class Bidirectional(keras.layers.Bidirectional):
 
     def call(
         self,
-        sequences: Any,
-        initial_state: Any = None,
-        mask: Any = None,
+        sequences: Tensor,
+        initial_state: Nested = None,
+        mask: Tensor | None = None,
         training: bool | None = None,
-        sequences_mask: Any = None,  # where Keras puts the mask when a state is passed too
-    ) -> Any:
+        sequences_mask: Tensor
+        | None = None,  # where Keras puts the mask when a state is passed too
+    ) -> Nested:
         mask = sequences_mask if mask is None else mask
         return super().call(sequences, initial_state=initial_state, mask=mask, training=training)
 
-    def compute_mask(self, _: Any, mask: Any) -> Any:
+    def compute_mask(self, _: Tensor, mask: Nested) -> Nested:
         mask = keras.tree.flatten(mask)[0] if self.return_sequences else None
         masks = [mask] * (1 if self.merge_mode else 2)
         if self.return_state:

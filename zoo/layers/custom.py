@@ -1,6 +1,9 @@
-"""The base of layers whose cell is zoo's own."""
+"""The base of layers that make their own cell."""
 
 from typing import Any
+
+from zoo._arguments import check_count
+from zoo._types import Config
 
 from .recurrent import Recurrent
 
@@ -8,23 +11,17 @@ from .recurrent import Recurrent
 class CellLayer(Recurrent):
     """A recurrent layer that builds its own cell, from `options` that are its own arguments too."""
 
-    def __init__(self, cell_class: type, options: dict[str, Any], **kwargs: Any) -> None:
-        for name, value in options.items():
-            if name in ("units", "output_units", "window") and not (
-                isinstance(value, int) and value >= 1
-            ):
-                raise ValueError(
-                    f"{type(self).__name__}: expected a whole number {name} >= 1, "
-                    f"received {value!r}."
-                )
+    def __init__(self, cell_class: type, options: Config, **kwargs: Any) -> None:
+        options = options | {"units": check_count(type(self).__name__, "units", options["units"])}
         super().__init__(cell_class(**options, dtype=kwargs.get("dtype"), name="cell"), **kwargs)
-        self.units, self._options = options["units"], tuple(options.items())
+        self.units = options["units"]
+        self._options = tuple(options.items())
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> Config:
         config = super().get_config()
         del config["cell"]
-        return {**config, **dict(self._options)}
+        return config | dict(self._options)
 
     @classmethod
-    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "CellLayer":
+    def from_config(cls, config: Config, custom_objects: object = None) -> "CellLayer":
         return cls(**config)

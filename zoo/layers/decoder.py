@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 import keras
 from keras import ops
 
-from .masks import zero_padding
+from zoo._types import Config, Shape, Tensor
+
+from .masks import SHUT_OUT, zero_padding
 
 ATTENTIONS = ("dot", "additive", None)
 
@@ -13,10 +15,10 @@ ATTENTIONS = ("dot", "additive", None)
 class Memory(NamedTuple):
     """What a decoder needs of the source, worked out once. Each part has a row for each source."""
 
-    values: Any  # (sources, steps, units)
-    penalty: Any  # (sources, 1, steps): added to the attention scores, to shut padding out
-    summary: Any  # (sources, 1, units)
-    keys: list[Any]  # for each layer
+    values: Tensor  # (sources, steps, units)
+    penalty: Tensor  # (sources, 1, steps): added to the attention scores, to shut padding out
+    summary: Tensor  # (sources, 1, units)
+    keys: list[Tensor]  # for each layer
 
 
 class Attention(keras.Layer):
@@ -26,7 +28,7 @@ class Attention(keras.Layer):
         super().__init__(**kwargs)
         self.additive = kind == "additive"
 
-    def build(self, input_shape: tuple) -> None:
+    def build(self, input_shape: Shape) -> None:
         units = input_shape[-1]
         self.query = self.add_weight(shape=(units, units), name="query")
         self.out = self.add_weight(shape=(units, units), name="out")
@@ -34,10 +36,12 @@ class Attention(keras.Layer):
             self.key = self.add_weight(shape=(units, units), name="key")
             self.score = self.add_weight(shape=(units, 1), name="score")
 
-    def keys(self, values: Any) -> Any:
+    def keys(self, values: Tensor) -> Tensor:
         return ops.matmul(values, self.key) if self.additive else values
 
-    def call(self, queries: Any, keys: Any, values: Any, penalty: Any) -> tuple[Any, Any]:
+    def call(
+        self, queries: Tensor, keys: Tensor, values: Tensor, penalty: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """What each of (sources, queries, units) reads, and its shares of the source's steps."""
         queries = ops.matmul(queries, self.query)
         if self.additive:
@@ -77,8 +81,11 @@ class AttentionDecoder(keras.Layer):
             raise ValueError(
                 f"Expected attention to be one of {ATTENTIONS}, received {attention!r}."
             )
-        self.rnns, self.outputs, self.tokens = list(rnns), outputs, tokens
-        self.attention, self.dropout = attention, dropout
+        self.rnns = list(rnns)
+        self.outputs = outputs
+        self.tokens = tokens
+        self.attention = attention
+        self.dropout = dropout
         self.attentions = [
             Attention(attention, name=f"attention_{index}")
             for index in range(len(rnns))
@@ -87,11 +94,10 @@ class AttentionDecoder(keras.Layer):
         self.drop = keras.layers.Dropout(dropout, name="dropout")
         self.norm = keras.layers.LayerNormalization(name="norm") if tokens else None
 
-    def build(self, previous_shape: tuple, memory_shape: tuple) -> None:
+    def build(self, previous_shape: Shape, memory_shape: tuple[int, ...]) -> None:
         self.units = units = memory_shape[-1]
-        start = keras.initializers.RandomNormal(
-            stddev=(units if self.tokens else self.outputs) ** -0.5
-        )
+        fan_in = units if self.tokens else self.outputs
+        start = keras.initializers.RandomNormal(stddev=fan_in**-0.5)
         self.embedding = self.add_weight((self.outputs, units), start, name="embedding")
         self.summary = self.add_weight(shape=(units, units), name="summary")
         self.bias = self.add_weight(shape=(self.outputs,), initializer="zeros", name="bias")
@@ -101,25 +107,29 @@ class AttentionDecoder(keras.Layer):
             layer.build((None, None, units))
 
     def call(
-        self, previous: Any, memory: Any, training: bool = False, memory_mask: Any = None
-    ) -> Any:
+        self,
+        previous: Tensor,
+        memory: Tensor,
+        training: bool = False,
+        memory_mask: Tensor | None = None,
+    ) -> Tensor:
         memory = self.remember(memory, memory_mask)
         return self.advance(previous, memory, [None] * len(self.rnns), training)[0]
 
-    def remember(self, values: Any, mask: Any) -> Memory:
+    def remember(self, values: Tensor, mask: Tensor) -> Memory:
         values = zero_padding(values, mask)
         real = ops.ones_like(values[..., 0]) if mask is None else ops.cast(mask, values.dtype)
         real = real[:, None]
         mean = ops.matmul(real, values) / ops.maximum(ops.sum(real, 2, keepdims=True), 1)
         keys = [attention.keys(values) for attention in self.attentions]
-        return Memory(values, 1e4 * (real - 1), ops.matmul(mean, self.summary), keys)
+        return Memory(values, SHUT_OUT * (real - 1), ops.matmul(mean, self.summary), keys)
 
-    def initial_states(self, rows: Any) -> list[Any]:
+    def initial_states(self, rows: Tensor) -> list[Tensor]:
         return [rnn.get_initial_state(rows) for rnn in self.rnns]
 
     def advance(
-        self, previous: Any, memory: Memory, states: list[Any], training: bool = False
-    ) -> tuple[Any, list[Any], list[Any]]:
+        self, previous: Tensor, memory: Memory, states: list[Tensor], training: bool = False
+    ) -> tuple[Tensor, list[Tensor], list[Tensor]]:
         """Outputs, the next states, and each layer's attention, for one step or for many.
 
         `previous` may have several rows for each source, next to each other, as a beam has.
@@ -132,7 +142,8 @@ class AttentionDecoder(keras.Layer):
         by_row = (ops.shape(x)[0], ops.shape(x)[1], self.units)
         by_source = (ops.shape(memory.values)[0], -1, self.units)
         x = ops.reshape(self.drop(x, training=training), by_source) + memory.summary
-        following, alignments = [], []
+        following = []
+        alignments = []
         for index, (rnn, state) in enumerate(zip(self.rnns, states, strict=True)):
             y, *state = rnn(
                 ops.reshape(x, by_row), initial_state=state, mask=mask, training=training
@@ -147,23 +158,22 @@ class AttentionDecoder(keras.Layer):
                 x = x + read
                 alignments.append(shares)
         x = ops.reshape(self.drop(x, training=training), (-1, self.units))
-        y = (
-            ops.matmul(self.norm(x[None])[0], ops.transpose(self.embedding))
-            if self.norm
-            else ops.matmul(x, self.head)
-        )
+        if self.norm:
+            y = ops.matmul(self.norm(x[None])[0], ops.transpose(self.embedding))
+        else:
+            y = ops.matmul(x, self.head)
         return ops.reshape(y + self.bias, (*by_row[:2], self.outputs)), following, alignments
 
-    def _mask(self, previous: Any) -> Any:
+    def _mask(self, previous: Tensor) -> Tensor:
         return ops.not_equal(previous, 0) if self.tokens else None
 
-    def compute_mask(self, previous: Any, mask: Any) -> Any:
+    def compute_mask(self, previous: Tensor, mask: Tensor) -> Tensor:
         return self._mask(previous)
 
-    def compute_output_spec(self, previous: Any, *args: Any, **kwargs: Any) -> Any:
+    def compute_output_spec(self, previous: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         return keras.KerasTensor((*previous.shape[:2], self.outputs), self.compute_dtype)
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> Config:
         names = ("outputs", "tokens", "attention", "dropout")
         rnns = [keras.layers.serialize(rnn) for rnn in self.rnns]
         return {
@@ -173,6 +183,6 @@ class AttentionDecoder(keras.Layer):
         }
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "AttentionDecoder":
+    def from_config(cls, config: Config) -> "AttentionDecoder":
         options = {name: value for name, value in config.items() if name != "rnns"}
         return cls([keras.layers.deserialize(rnn) for rnn in config["rnns"]], **options)

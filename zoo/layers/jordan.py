@@ -1,16 +1,27 @@
 """Jordan's network (1986): the context is the layer's own previous output."""
 
+from collections.abc import Callable
 from typing import Any
 
 import keras
 from keras import activations, ops
 
+from zoo._arguments import check_count
+from zoo._types import Shape, Tensor
+
 from .custom import CellLayer
+
+Activation = str | dict | Callable[[Tensor], Tensor] | None
 
 
 class JordanCell(keras.Layer):
     def __init__(
-        self, units: int, output_units: int, activation: Any, output_activation: Any, **kwargs: Any
+        self,
+        units: int,
+        output_units: int,
+        activation: Activation,
+        output_activation: Activation,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.units = units
@@ -18,7 +29,7 @@ class JordanCell(keras.Layer):
         self.activation = activations.get(activation)
         self.output_activation = activations.get(output_activation)
 
-    def build(self, input_shape: tuple) -> None:
+    def build(self, input_shape: Shape) -> None:
         hidden, out = self.units, self.output_size
         self.kernel = self.add_weight(shape=(input_shape[-1], hidden), name="kernel")
         self.recurrent_kernel = self.add_weight(
@@ -28,7 +39,7 @@ class JordanCell(keras.Layer):
         self.output_kernel = self.add_weight(shape=(hidden, out), name="output_kernel")
         self.output_bias = self.add_weight(shape=(out,), initializer="zeros", name="output_bias")
 
-    def call(self, inputs: Any, states: Any) -> tuple[Any, list[Any]]:
+    def call(self, inputs: Tensor, states: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
         drive = ops.matmul(inputs, self.kernel) + ops.matmul(states[0], self.recurrent_kernel)
         hidden = self.activation(drive + self.bias)
         output = self.output_activation(ops.matmul(hidden, self.output_kernel) + self.output_bias)
@@ -47,13 +58,15 @@ class Jordan(CellLayer):
         self,
         units: int,
         output_units: int | None = None,
-        activation: Any = "tanh",
-        output_activation: Any = None,
+        activation: Activation = "tanh",
+        output_activation: Activation = None,
         **kwargs: Any,
     ) -> None:
+        if output_units is None:
+            output_units = units
         options = {
             "units": units,
-            "output_units": units if output_units is None else output_units,
+            "output_units": check_count("Jordan", "output_units", output_units),
             "activation": activations.serialize(activations.get(activation)),
             "output_activation": activations.serialize(activations.get(output_activation)),
         }

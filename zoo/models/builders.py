@@ -7,10 +7,12 @@ from typing import Any, Unpack
 import keras
 
 from zoo import layers
+from zoo._arguments import check_count
+from zoo._types import Shape
 
 from .network import Network
 from .registry import list_models, register
-from .stack import Options, Shape, check_count, check_shape, stack
+from .stack import Activation, Options, check_shape, stack
 
 
 def _qrnn_layer(units: int, *, name: str, **kwargs: Any) -> keras.Layer:
@@ -23,10 +25,13 @@ CELLS: dict[str, Callable[..., keras.Layer]] = {
     "gru": layers.GRU,
     "simple_rnn": layers.SimpleRNN,
     "qrnn": _qrnn_layer,
+    "min_gru": layers.MinGRU,
+    "slstm": layers.SLSTM,
+    "lru": layers.LRU,
 }
 
 
-def cell_named(name: Any) -> Callable[..., keras.Layer]:
+def cell_named(name: str | Callable[..., keras.Layer]) -> Callable[..., keras.Layer]:
     if callable(name):
         return name
     if name not in CELLS:
@@ -45,7 +50,9 @@ def register_cell(name: str) -> Callable[[type], type]:
         again = getattr(CELLS.get(name), "__module__", None) == layer.__module__  # as in a notebook
         if name in (*CELLS, *list_models()) and not again:
             raise ValueError(f"There is already a cell or a model called {name!r}. Choose another.")
-        builder.__name__, builder.__doc__, CELLS[name] = name, layer.__doc__, layer
+        builder.__name__ = name
+        builder.__doc__ = layer.__doc__
+        CELLS[name] = layer
         register()(builder)
         return keras.saving.register_keras_serializable("zoo.cells", name)(layer)
 
@@ -72,8 +79,10 @@ def stacked_lstm(
     input_shape: Shape, outputs: int | None = 1, **options: Unpack[Options]
 ) -> keras.Model:
     """Long short-term memory; by default 4 layers of 50 units with dropout 0.2."""
-    options = Options(units=50, num_layers=4, dropout=0.2) | options
-    return stack("stacked_lstm", layers.LSTM, input_shape, outputs, **options)
+    defaults = Options(units=50, dropout=0.2)
+    if not isinstance(options.get("units"), list | tuple):
+        defaults["num_layers"] = 4
+    return stack("stacked_lstm", layers.LSTM, input_shape, outputs, **(defaults | options))
 
 
 @register()
@@ -92,6 +101,53 @@ def jordan(input_shape: Shape, outputs: int | None = 1, **options: Unpack[Option
 def qrnn(input_shape: Shape, outputs: int | None = 1, **options: Unpack[Options]) -> keras.Model:
     """Quasi-recurrent network: a convolution makes the gates, so long sequences are cheap."""
     return stack("qrnn", _qrnn_layer, input_shape, outputs, **options)
+
+
+def _stack_of_blocks(
+    name: str,
+    block: Callable[..., keras.Layer],
+    shape: Shape,
+    outputs: int | None,
+    options: Options,
+) -> keras.Model:
+    """A block holds its own norms and skips, so it takes those two options, which start on."""
+    switches = {
+        "layer_norm": options.pop("layer_norm", True),
+        "residual": options.pop("residual", True),
+    }
+    return stack(name, functools.partial(block, **switches), shape, outputs, **options)
+
+
+@register()
+def min_gru(input_shape: Shape, outputs: int | None = 1, **options: Unpack[Options]) -> keras.Model:
+    """Residual blocks of minimal GRUs, whose gates see only the input: cheap on long sequences."""
+    return _stack_of_blocks("min_gru", layers.MinGRUBlock, input_shape, outputs, options)
+
+
+@register()
+def slstm(
+    input_shape: Shape,
+    outputs: int | None = 1,
+    *,
+    heads: int | None = None,
+    **options: Unpack[Options],
+) -> keras.Model:
+    """Residual blocks of xLSTM's sLSTM, whose exponential gate can overrule what it has stored."""
+    block = functools.partial(layers.SLSTMBlock, heads=heads)
+    return _stack_of_blocks("slstm", block, input_shape, outputs, options)
+
+
+@register()
+def lru(
+    input_shape: Shape,
+    outputs: int | None = 1,
+    *,
+    state_units: int | None = None,
+    **options: Unpack[Options],
+) -> keras.Model:
+    """Residual blocks of linear recurrent units: damped oscillators, for the longest memories."""
+    block = functools.partial(layers.LRUBlock, state_units=state_units)
+    return _stack_of_blocks("lru", block, input_shape, outputs, options)
 
 
 @register(causal=False)
@@ -133,7 +189,7 @@ def dense(
     outputs: int | None = 1,
     *,
     units: int | Sequence[int] = (),
-    activation: Any = None,
+    activation: Activation = None,
 ) -> keras.Model:
     """Baseline: Flatten, a ReLU layer for each of `units` (none: a linear model), and a head."""
     shape = check_shape("dense", input_shape)
@@ -142,9 +198,8 @@ def dense(
     inputs = keras.Input(shape, name="inputs")
     x = keras.layers.Flatten(name="flatten")(inputs)
     for index, width in enumerate(units if isinstance(units, Sequence) else [units]):
-        x = keras.layers.Dense(check_count("dense", "units", width), "relu", name=f"dense_{index}")(
-            x
-        )
+        width = check_count("dense", "units", width)
+        x = keras.layers.Dense(width, "relu", name=f"dense_{index}")(x)
     if outputs is not None:
         x = keras.layers.Dense(check_count("dense", "outputs", outputs), activation, name="head")(x)
     return Network(inputs, x, name="dense")

@@ -1,11 +1,12 @@
 """Start a network's gates so that it can learn across long distances."""
 
-from typing import Any
-
 import keras
 import numpy as np
 
 from zoo import layers
+from zoo._compat.structure import all_layers
+
+_TWINS = {keras.layers.LSTM: layers.LSTM, keras.layers.GRU: layers.GRU}
 
 
 def long_memory(model: keras.Model, steps: int, seed: int = 0) -> keras.Model:
@@ -17,21 +18,18 @@ def long_memory(model: keras.Model, steps: int, seed: int = 0) -> keras.Model:
     if steps < 2:
         raise ValueError(f"Expected steps of at least 2, received {steps!r}.")
     rng = np.random.default_rng(seed)
-    kinds: Any = (keras.layers.LSTM, keras.layers.GRU, layers.QRNN)
-    gated = [
-        one
-        for one in model._flatten_layers()
-        if isinstance(one, kinds) and one.cell.bias is not None
-    ]
-    if not gated:
-        raise ValueError("long_memory sets the biases of LSTM, GRU and QRNN; this model has none.")
-    for layer in gated:
-        keep = np.log(rng.uniform(1, steps, layer.cell.units))
-        bias = np.array(keras.ops.convert_to_numpy(layer.cell.bias))
-        gates = bias.reshape(-1, len(keep))
-        if isinstance(layer, keras.layers.LSTM):
-            gates[0], gates[1] = -keep, keep
-        else:
-            gates[0 if isinstance(layer, keras.layers.GRU) else 1] = keep
-        layer.cell.bias.assign(bias)
+    found = False
+    for layer in all_layers(model):
+        kind = next(
+            (ours for stock, ours in _TWINS.items() if isinstance(layer, stock)), type(layer)
+        )
+        recurrent = isinstance(layer, keras.layers.RNN) and getattr(layer, "use_bias", True)
+        if recurrent and hasattr(kind, "set_memory"):
+            kind.set_memory(layer, rng.uniform(1, steps, layer.units))
+            found = True
+    if not found:
+        raise ValueError(
+            "long_memory needs a layer with gate biases or decay rates: LSTM, GRU, QRNN, MinGRU, "
+            "SLSTM, LRU, or your own with a set_memory method. This model has none."
+        )
     return model

@@ -4,21 +4,23 @@ Their models take `[source, previous]`: `previous` is the target one step late, 
 by teacher forcing. `zoo.Decoder` runs them on their own outputs.
 """
 
-from typing import Any
+from collections.abc import Sequence
 
 import keras
 import numpy as np
 
 from zoo import layers
+from zoo._arguments import check_count
+from zoo._types import Array, Shape, Tensor
 from zoo.text.tokens import END, PAD, START
 
 from .builders import both_ways, cell_named
 from .network import Network
 from .registry import register
-from .stack import Shape, check_count, check_dropout, check_shape
+from .stack import check_dropout, check_shape
 
 
-def teacher_forced(tokens: Any) -> tuple[np.ndarray, np.ndarray]:
+def teacher_forced(tokens: Array | Sequence[Sequence[int]]) -> tuple[Array, Array]:
     """`previous` and the expected outputs, for rows of tokens of any lengths or padded with 0."""
     if not isinstance(tokens, list | tuple):
         tokens = np.asarray(tokens)
@@ -60,7 +62,8 @@ def encoder_decoder(
         tokens: with False, a step is `outputs` numbers and not a token.
         encoder: a model from `input_shape` to (steps, units), in place of the recurrent one.
     """
-    name, units = "encoder_decoder", check_count("encoder_decoder", "units", units)
+    name = "encoder_decoder"
+    units = check_count(name, "units", units)
     depth = check_count(name, "num_layers", num_layers)
     check_dropout(name, dropout)
     if encoder is not None:
@@ -74,10 +77,8 @@ def encoder_decoder(
         shape = check_shape(name, input_shape, tokens=vocab_size is not None)
         x = source = keras.Input(shape, dtype="int32" if vocab_size else None, name="source")
         if vocab_size is not None:
-            size, start = (
-                check_count(name, "vocab_size", vocab_size),
-                keras.initializers.RandomNormal(stddev=0.3),
-            )
+            size = check_count(name, "vocab_size", vocab_size)
+            start = keras.initializers.RandomNormal(stddev=0.3)
             x = keras.layers.Embedding(size, units, start, mask_zero=True, name="embedding")(x)
             x = keras.layers.Dropout(dropout, name="embedding_dropout")(x)
         elif mask_value is not None:
@@ -104,7 +105,8 @@ def one_to_many(
 
     `input_shape` is (features,); a larger shape is flattened. The rest is as in `encoder_decoder`.
     """
-    name, depth = "one_to_many", check_count("one_to_many", "num_layers", num_layers)
+    name = "one_to_many"
+    depth = check_count(name, "num_layers", num_layers)
     check_dropout(name, dropout)
     if not isinstance(input_shape, tuple | list):
         raise ValueError(f"{name}: expected input_shape=(features,), received {input_shape!r}.")
@@ -116,8 +118,8 @@ def one_to_many(
 
 def _decoded(
     name: str,
-    source: Any,
-    memory: Any,
+    source: Tensor,
+    memory: Tensor,
     outputs: int,
     depth: int,
     dropout: float,
@@ -126,8 +128,10 @@ def _decoded(
     tokens: bool,
 ) -> keras.Model:
     outputs = check_count(name, "outputs", outputs)
-    shape, dtype = ((None,), "int32") if tokens else ((None, outputs), None)
-    previous = keras.Input(shape, dtype=dtype, name="previous")
+    if tokens:
+        previous = keras.Input((None,), dtype="int32", name="previous")
+    else:
+        previous = keras.Input((None, outputs), name="previous")
     rnns = [
         cell_named(cell)(
             memory.shape[2], return_sequences=True, return_state=True, name=f"rnn_{index}"

@@ -1,22 +1,22 @@
 """Batched beam search, in ops that an export can hold."""
 
 from collections.abc import Callable
-from typing import Any
 
 import tensorflow as tf
 
-from zoo.models.seq2seq import END, PAD, START
+from zoo._types import Nested, Tensor
+from zoo.text.tokens import END, PAD, START
 
-_NEVER = -1e9
+_NEVER = -1e9  # the log-probability of what is not allowed; -inf would make NaN
 
 
 def search(
-    step: Callable[[Any, Any], tuple[Any, Any]],
-    states: Any,
-    limits: Any,
+    step: Callable[[Tensor, Nested], tuple[Tensor, Nested]],
+    states: Nested,
+    limits: Tensor,
     width: int,
     length_penalty: float,
-) -> tuple[Any, Any]:
+) -> tuple[Tensor, Tensor]:
     """The best (sources, steps) tokens, padded with 0 and without END, and their log-probabilities.
 
     `step(tokens, states)` gives logits and the next states, for `width` adjacent rows a source.
@@ -27,16 +27,25 @@ def search(
     sources = tf.shape(limits)[0]
     firsts = tf.range(sources)[:, None] * width
 
-    def extend(time: Any, last: Any, scores: Any, lengths: Any, states: Any, path: Any) -> tuple:
+    def extend(
+        time: Tensor,
+        last: Tensor,
+        scores: Tensor,
+        lengths: Tensor,
+        states: Nested,
+        path: tf.TensorArray,
+    ) -> tuple:
         logits, states = step(tf.reshape(last, [-1]), states)
         size = logits.shape[-1]
         logs = tf.reshape(tf.nn.log_softmax(tf.cast(logits, tf.float32)), (sources, width, size))
-        done, ids = (last == END)[..., None], tf.range(size)
+        done = (last == END)[..., None]
+        ids = tf.range(size)
         closing = done | (time >= limits)[:, None, None]
         allowed = (ids == END) | (~closing & (ids > END))
         totals = scores[..., None] + tf.where(allowed, tf.where(done, 0.0, logs), _NEVER)
         scores, best = tf.math.top_k(tf.reshape(totals, (sources, -1)), width)
-        parents, last = firsts + best // size, best % size
+        parents = firsts + best // size
+        last = best % size
         rows = tf.reshape(parents, [-1])
         # A beam wider than the vocabulary has empty places, which must not keep the search going.
         last = tf.where(scores < _NEVER / 2, END, last)

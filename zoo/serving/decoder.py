@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import keras
 import numpy as np
@@ -10,6 +9,8 @@ import tensorflow as tf
 
 from zoo import layers
 from zoo._arguments import check_count
+from zoo._compat.masks import mask_of
+from zoo._types import Array, Arrays, Nested, Tensor, Tensors
 from zoo.layers import probes
 from zoo.layers.decoder import Memory
 from zoo.models.seq2seq import teacher_forced
@@ -38,7 +39,7 @@ class Decoder:
         *,
         width: int = 1,
         length_penalty: float = 0.6,
-        render: Callable[[Any], Any] | None = None,
+        render: Callable[[Tensor], Tensor] | None = None,
     ) -> None:
         last = getattr(model, "layers", [None])[-1]
         if not isinstance(last, layers.AttentionDecoder):
@@ -52,11 +53,14 @@ class Decoder:
             raise ValueError(
                 "Decoder: a beam needs tokens. Leave width out for a model of numbers."
             )
-        self.length_penalty, self.render, self.model = length_penalty, render, model
-        self._layer, self._encoder = last, keras.Model(model.inputs[0], last.input[1])
+        self.length_penalty = length_penalty
+        self.render = render
+        self.model = model
+        self._layer = last
+        self._encoder = keras.Model(model.inputs[0], last.input[1])
         self._spec = tf.TensorSpec(model.inputs[0].shape, model.inputs[0].dtype, "source")
 
-    def decode(self, sources: Any) -> dict[str, np.ndarray]:
+    def decode(self, sources: Array | list) -> Arrays:
         """Gives "tokens", padded with 0, and "score", their log-probability, END included.
 
         A model of numbers gives "values". With `render`, its result is "output".
@@ -68,26 +72,24 @@ class Decoder:
         ]
         return tf.nest.map_structure(lambda *arrays: np.concatenate(arrays), *parts)
 
-    def alignment(self, sources: Any, tokens: Any) -> np.ndarray:
+    def alignment(self, sources: Array | list, tokens: Array | list) -> Array:
         """(sources, tokens + 1, source steps): where the last layer looks for each, and for END."""
         if not self._layer.attention:
             raise ValueError("This model has no attention.")
-        memory, blank = (
-            self.remember(tf.constant(self._checked(sources))),
-            [None] * len(self._layer.rnns),
-        )
+        memory = self.remember(tf.constant(self._checked(sources)))
+        blank = [None] * len(self._layer.rnns)
         previous = teacher_forced(tokens)[0] if self._layer.tokens else tokens
         return np.array(self._layer.advance(tf.constant(previous), memory, blank)[2][-1])
 
-    def remember(self, sources: Any) -> Memory:
+    def remember(self, sources: Tensor) -> Memory:
         values = self._encoder(sources, training=False)
-        return self._layer.remember(values, getattr(values, "_keras_mask", None))
+        return self._layer.remember(values, mask_of(values))
 
-    def step(self, previous: Any, memory: Memory, states: Any) -> tuple[Any, Any]:
+    def step(self, previous: Tensor, memory: Memory, states: Nested) -> tuple[Tensor, Nested]:
         outputs, states, _ = self._layer.advance(previous[:, None], memory, states)
         return outputs[:, 0], states
 
-    def search(self, sources: Any, limits: Any) -> tuple[Any, Any]:
+    def search(self, sources: Tensor, limits: Tensor) -> tuple[Tensor, Tensor]:
         """Tokens and scores as tensors, with each source's own limit on its length."""
         memory = self.remember(sources)
         return beam.search(
@@ -98,7 +100,7 @@ class Decoder:
             self.length_penalty,
         )
 
-    def _outputs(self, sources: Any) -> dict[str, Any]:
+    def _outputs(self, sources: Tensor) -> Tensors:
         rows = tf.shape(sources)[0]
         if self._layer.tokens:
             made, score = self.search(sources, tf.fill([rows], self.max_length))
@@ -111,14 +113,17 @@ class Decoder:
                 tf.range(self.max_length),
                 (tf.zeros((rows, self._layer.outputs)), self._layer.initial_states(rows)),
             )
-            outputs = {"values": (made := tf.transpose(steps, (1, 0, 2)))}
-        return outputs | ({"output": self.render(made)} if self.render else {})
+            made = tf.transpose(steps, (1, 0, 2))
+            outputs = {"values": made}
+        if self.render:
+            outputs["output"] = self.render(made)
+        return outputs
 
     @functools.cached_property
-    def _traced(self) -> Any:
+    def _traced(self) -> Callable[[Tensor], Tensors]:
         return probes.step_function(self._outputs).get_concrete_function(self._spec)
 
-    def _checked(self, sources: Any) -> np.ndarray:
+    def _checked(self, sources: Array | list) -> Array:
         sizes = [one.input_dim for one in self._encoder.layers if hasattr(one, "mask_zero")]
         if sizes and isinstance(sources, list) and all(map(np.iterable, sources)):
             sources = keras.utils.pad_sequences(sources, padding="post")
@@ -135,7 +140,7 @@ class Decoder:
         if format != "saved_model":
             raise ValueError("A Decoder exports as saved_model only, as it holds a search loop.")
 
-        def example(rng: np.random.Generator, batch: int, steps: int) -> list[np.ndarray]:
+        def example(rng: np.random.Generator, batch: int, steps: int) -> list[Array]:
             return [example_input(self._encoder, self._spec, rng, batch, steps)]
 
         card = {"kind": "decoder", "width": self.width, "max_length": self.max_length}

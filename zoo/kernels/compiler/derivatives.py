@@ -21,7 +21,11 @@ _RULES: dict[str, Callable[..., list[Node | None]]] = {
     "negative": lambda g, y, a: [-g],
     "maximum": lambda g, y, a, b: [select(a >= b, g, 0), select(a >= b, 0, g)],
     "minimum": lambda g, y, a, b: [select(a <= b, g, 0), select(a <= b, 0, g)],
-    "select": lambda g, y, condition, a, b: [None, select(condition, g, 0), select(condition, 0, g)],
+    "select": lambda g, y, condition, a, b: [
+        None,
+        select(condition, g, 0),
+        select(condition, 0, g),
+    ],
     "abs": lambda g, y, a: [g * ((a > 0) - (a < 0))],
     "relu": lambda g, y, a: [select(y > 0, g, 0)],
     "relu6": lambda g, y, a: [select(y > 0, select(y < 6, g, 0), 0)],

@@ -50,7 +50,9 @@ class Function(ir.IRBuilder):
     def shuffle(self, left: ir.Value, right: ir.Value, lanes: Sequence[int]) -> ir.Value:
         return self.shuffle_vector(left, right, ir.VectorType(INT32, len(lanes))(list(lanes)))
 
-    def intrinsic(self, name: str, result: ir.Type, *arguments: ir.Value, **options: tuple) -> ir.Value:
+    def intrinsic(
+        self, name: str, result: ir.Type, *arguments: ir.Value, **options: tuple
+    ) -> ir.Value:
         signature = ir.FunctionType(result, [argument.type for argument in arguments])
         function = self.module.globals.get(name) or ir.Function(self.module, signature, name)
         return self.call(function, arguments, **options)

@@ -1,5 +1,6 @@
 """The forward and backward programs of a step, as the tables that `records` describes."""
 
+import dataclasses
 import functools
 import math
 from collections.abc import Sequence
@@ -59,6 +60,15 @@ def backward(step: Step, of_input: bool, of_parameters: frozenset[int]) -> Progr
             writer.schedule.accumulate(outer)
     writer.schedule.run()
     return writer.program(backward=True, chunk=_BACKWARD_CHUNK, upstream_at=upstream.offset)
+
+
+@functools.cache
+def without_output(step: Step) -> Step | None:
+    """The step that only moves the states on, if that saves a product."""
+    for_states = set(ex.in_order(step.states))
+    if all(node in for_states for node in ex.in_order([step.output]) if node.kind == "product"):
+        return None
+    return dataclasses.replace(step, output=ex.constant(0, 1))
 
 
 def cost(nodes: Sequence[Node]) -> int:

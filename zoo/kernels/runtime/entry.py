@@ -9,13 +9,31 @@ the gradients of x, of the first states, and of the parameters in its table's su
 from zoo._compat.numba_code import kernel
 
 from ..records import (
-    ABSENT, COLLECT, HEADER, JOB, MATRIX_WORDS, MOST_TENSORS, PACK, RUN, SLOT_WORDS,
+    ABSENT,
+    COLLECT,
+    HEADER,
+    JOB,
+    MATRIX_WORDS,
+    MOST_TENSORS,
+    PACK,
+    RUN,
+    SLOT_WORDS,
 )
 from .job import job_at, place, plan
 from .loop import work
 from .machine import (
-    FLOAT_BYTES, WORD_BYTES, Record, c_function, c_string, clear, int32, read, stack_space, void,
-    word, write,
+    FLOAT_BYTES,
+    WORD_BYTES,
+    Record,
+    c_function,
+    c_string,
+    clear,
+    int32,
+    read,
+    stack_space,
+    void,
+    word,
+    write,
 )
 from .memory import acquire, drain, release
 from .workers import run_shares, serve

@@ -11,12 +11,35 @@ import numpy as np
 from zoo._compat.numba_code import kernel
 
 from ..records import (
-    ABSENT, KEPT, NEXT_ROW, PACK, PRODUCT, ROW, RUN, SLOT_WORDS, STAGE, WEIGHTS,
+    ABSENT,
+    KEPT,
+    NEXT_ROW,
+    PACK,
+    PRODUCT,
+    ROW,
+    RUN,
+    SLOT_WORDS,
+    STAGE,
+    WEIGHTS,
 )
 from .job import job_at, length_of
 from .machine import (
-    FLOAT_BYTES, WORD_BYTES, Record, ceil_div, clear, copy, invoker, least, load, most, read,
-    read_byte, stack_space, store, viewer, write,
+    FLOAT_BYTES,
+    WORD_BYTES,
+    Record,
+    ceil_div,
+    clear,
+    copy,
+    invoker,
+    least,
+    load,
+    most,
+    read,
+    read_byte,
+    stack_space,
+    store,
+    viewer,
+    write,
 )
 from .matmul import add_outer, collect, multiply, pack
 from .workers import JOB, SHARE
@@ -243,7 +266,9 @@ def work(task: int) -> int:
         block.sums = job.accumulators + share * job.sums_size
         clear(block.sums, job.sums_size)
         for turn in range(job.blocks // job.threads):
-            _run_block(job, block, share + turn * job.threads, job.scratch + share * job.scratch_size)
+            _run_block(
+                job, block, share + turn * job.threads, job.scratch + share * job.scratch_size
+            )
     else:
         collect(job, share)
     return 0

@@ -8,8 +8,20 @@ from zoo._compat.numba_code import kernel
 
 from ..records import ABSENT, MATRIX_WORDS, ONE_AT, TERM_WORDS, TILE_ROWS, WEIGHTS, ZEROS_AT
 from .machine import (
-    WORD_BYTES, Record, c_function, ceil_div, clear, copy, least, load, read, stack_space, store,
-    void, word, write,
+    WORD_BYTES,
+    Record,
+    c_function,
+    ceil_div,
+    clear,
+    copy,
+    least,
+    load,
+    read,
+    stack_space,
+    store,
+    void,
+    word,
+    write,
 )
 
 _tile = c_function("zoo_tile", void, *[word] * 14)
@@ -100,7 +112,9 @@ def _pack_transposed(job: Record, target: int, source: int, depth: int, width: i
         column = least(across * lanes, width - lanes)
         for down in range(ceil_div(depth, lanes)):
             k = least(down * lanes, depth - lanes)
-            _transpose(target + k * job.panel + column, job.panel, source + column * depth + k, depth)
+            _transpose(
+                target + k * job.panel + column, job.panel, source + column * depth + k, depth
+            )
 
 
 @kernel

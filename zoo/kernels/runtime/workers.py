@@ -10,7 +10,15 @@ from zoo._compat.numba_code import kernel
 
 from ..records import MOST_THREADS, WORKER_WORDS
 from .machine import (
-    WORD_BYTES, c_function, exchange, int32, invoker, read, stack_space, word, write
+    WORD_BYTES,
+    c_function,
+    exchange,
+    int32,
+    invoker,
+    read,
+    stack_space,
+    word,
+    write,
 )
 
 _PATIENCE = 5000  # yields before a worker sleeps
