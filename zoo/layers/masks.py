@@ -20,8 +20,10 @@ class Masking(keras.layers.Masking):
 
     def compute_mask(self, inputs: Tensor, mask: Tensor | None = None) -> Tensor:
         if math.isnan(self.mask_value):
-            return ops.any(ops.logical_not(ops.isnan(inputs)), axis=-1)
-        return super().compute_mask(inputs, mask)
+            real = ops.logical_not(ops.isnan(inputs))
+        else:
+            real = ops.not_equal(inputs, self.mask_value)
+        return ops.max(ops.cast(real, "float32"), axis=-1) > 0  # LiteRT Micro has no `any`
 
     def call(self, inputs: Tensor) -> Tensor:
         refuse_ragged(inputs)

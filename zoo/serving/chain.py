@@ -9,6 +9,7 @@ from keras import ops
 from zoo import layers
 from zoo._compat.structure import calls_by_depth, graph_of
 from zoo._types import Array, Arrays, Shape, Tensor, Tensors
+from zoo.layers import probes
 from zoo.layers.masks import take_steps, to_front, zero_padding
 from zoo.models.conversion import copy_layer
 
@@ -165,11 +166,12 @@ def _advance(
     """One layer's output for each step, and its next state."""
     layer, x = link.layer, inputs[0]
     if isinstance(layer, layers.Skip):
-        if parts:
+        if parts and x.shape[1] == 1:
+            x = ops.where(ops.expand_dims(mask, -1), x, ops.expand_dims(parts[0], 1))
+        elif parts:
             line = ops.concatenate([parts[0][:, None], to_front(x, mask)], axis=1)
             x = take_steps(line, ops.cumsum(ops.cast(mask, "int32"), axis=1))
-            parts = [x[:, -1]]
-        return layer.call([x, inputs[1]]), parts
+        return layer.call([x, inputs[1]]), [x[:, -1]] if parts else []
     if not link.in_time:
         rows = layer(ops.reshape(x, (-1, *x.shape[2:])), training=False)
         return ops.reshape(rows, (-1, ops.shape(x)[1], *rows.shape[1:])), []
@@ -189,11 +191,27 @@ def _advance(
     return layer(x, training=False) * 1, []  # a new tensor, without the mask that Keras attaches
 
 
+def _one_step(
+    layer: stock.RNN, x: Tensor, initial: list, last_output: list[Tensor], mask: Tensor | None
+) -> tuple[Tensor, list[Tensor]]:
+    """One call of the cell. It needs no loop, so even a microcontroller's runtime can hold it."""
+    y, states = layer.cell(x, initial, training=False)
+    states = keras.tree.flatten(states)
+    if mask is not None:
+        old = keras.tree.flatten(initial)
+        states = [ops.where(mask, new, kept) for new, kept in zip(states, old, strict=True)]
+        repeats = last_output and not layer.zero_output_for_mask
+        y = ops.where(mask, y, last_output[0] if repeats else 0)
+    return ops.expand_dims(y, 1), [*states, y] if last_output else states
+
+
 def _recur(
     layer: stock.RNN, x: Tensor, parts: list[Tensor], mask: Tensor | None
 ) -> tuple[Tensor, list[Tensor]]:
     count = len(keras.tree.flatten(layer.state_size))
     initial = keras.tree.pack_sequence_as(list(layer.state_size), parts[:count])
+    if x.shape[1] == 1 and probes.export_format.get() not in ("", "onnx"):  # ONNX has fused ops
+        return _one_step(layer, x[:, 0], initial, parts[count:], mask)
     y, *states = keras.tree.flatten(layer.call(x, initial_state=initial, mask=mask))
     if len(parts) == count:
         return y, states

@@ -27,6 +27,12 @@ class Stream:
     A state is a dict of NumPy arrays with one row a stream, so `np.savez` stores it.
     """
 
+    def __new__(cls, model: object = None, **_: object) -> "Stream":
+        """A task that can be streamed, such as a Detector, makes a stream of its own."""
+        if not isinstance(model, keras.Model) and hasattr(model, "stream"):
+            return model.stream()
+        return super().__new__(cls)
+
     def __init__(self, model: keras.Model, *, carry: bool = False) -> None:
         if not isinstance(model, keras.Model):
             raise ValueError(f"Stream: expected a Keras model, received {type(model).__name__}.")
