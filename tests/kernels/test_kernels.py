@@ -75,7 +75,7 @@ def test_other_cpu_targets(features, tmp_path):
     script = (
         f"import runpy; case = runpy.run_path({__file__!r})['random_case']\n"
         f"[case(name, seed) for name in {NAMES} for seed in range(4)]\n"
-        "from zoo.kernels.vectors import LANES; print(LANES)"
+        "from zoo.kernels.native import target; print(target().lanes)"
     )
     target = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features}
     env = {**os.environ, **target, "NUMBA_CACHE_DIR": str(tmp_path)}

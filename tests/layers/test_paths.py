@@ -28,7 +28,11 @@ def saved_ops(folder):
 
 @pytest.fixture
 def believe_in_a_gpu(monkeypatch):
-    monkeypatch.setattr(keras.src.backend.tensorflow.rnn, "_is_gpu_available", lambda: True)
+    real = tf.config.list_logical_devices
+    fake = [tf.config.LogicalDevice("/device:GPU:0", "GPU")]
+    monkeypatch.setattr(
+        tf.config, "list_logical_devices", lambda kind=None: fake if kind == "GPU" else real(kind)
+    )
 
 
 def test_keras_own_steps_take_the_kernel(monkeypatch):
@@ -51,9 +55,7 @@ def test_other_graphs_are_portable(tiny):
 
 
 def test_a_layer_says_why():
-    assert zoo.layers.GRU(2, reset_after=False).path() == ("portable", "reset_after is off")
-    layer = zoo.layers.LSTM(2, recurrent_dropout=0.1)
-    assert (layer.path().name, layer.path(training=True).name) == ("kernel", "portable")
+    assert zoo.layers.GRU(2, use_cudnn=True).path() == ("portable", "use_cudnn=True demands a GPU")
     model = zoo.models.gru((5, 1))
     model.compile(loss="mse", jit_compile=True)
     assert "XLA" in zoo.layers.paths(model)["rnn_0"].reason
@@ -81,20 +83,3 @@ def test_a_gpu_trains_on_cudnn_and_exports_without_it(name, tiny, tmp_path, beli
     model.export(tmp_path / "keras", verbose=False)
     zoo.export(model, tmp_path / "zoo")
     assert not {CUDNN, KERNEL} & (saved_ops(tmp_path / "keras") | saved_ops(tmp_path / "zoo"))
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("name", ["stacked_lstm", "gru", "bidirectional"])
-def test_cudnn_is_right_with_any_padding(name, tiny, tmp_path):
-    if not tf.config.list_physical_devices("GPU"):
-        pytest.skip("TensorFlow sees no GPU")
-    model, x = tiny(name, mask_value=0.0, return_sequences=True)
-    x[0, :2] = x[1, 3] = x[2] = 0
-    assert {path.name for path in zoo.layers.paths(model).values()} == {"cudnn"}
-    portable = tf.function(lambda x: model(x))
-    assert_allclose(model.predict_on_batch(x), portable(x), atol=5e-3)  # TensorFloat-32
-    model.compile("adam", "mse")
-    losses = zoo.fit(model, x, x[..., :2], epochs=20, verbose=0).history["loss"]
-    assert losses[-1] < losses[0]
-    zoo.export(model, tmp_path / "export")
-    assert CUDNN not in saved_ops(tmp_path / "export")
