@@ -13,8 +13,13 @@ class Calendar(NamedTuple):
     @property
     def reverts(self) -> bool:
         """Sensors and daily trade return to a level. Weekly and slower series wander off."""
-        season = self.seasons[0]
-        return season == 7 or (season >= 24 and season != 52)
+        first, second = self.seasons
+        return first == 7 or second > 1 or (first >= 24 and first != 52)
+
+    @property
+    def is_hour_and_day(self) -> bool:
+        first, second = self.seasons
+        return second == 24 * first
 
     @property
     def pace(self) -> float:
@@ -31,12 +36,13 @@ _CALENDARS = {
     (12, 1): (20, (24, 40, 64, 80, 128, 128, 256, 512)),
     (52, 1): (12, (72, 104, 104, 128, 256, 512, 1024)),
     (5, 1): (3, (64, 256, 512)),
-    (7, 365): (17, (32, 64, 128, 256, 384, 384, 512, 768, 1024, 2048)),
+    (7, 364): (17, (32, 64, 128, 256, 384, 384, 512, 768, 1024, 2048)),
     (24, 168): (15, (128, 256, 512, 768, 1024, 2048, 2048)),
     (48, 336): (2, (512, 1024, 2048)),
     (96, 672): (3, (512, 1024, 2048, 2048)),
     (144, 1008): (2, (1024, 2048, 2048)),
-    (288, 1): (2, (1024, 2048, 2048)),
+    (12, 288): (3, (512, 1024, 2048, 2048)),
+    (60, 1440): (1, (1024, 2048, 2048)),
     (360, 1): (1, (1024, 2048)),
     _ANY_SEASON: (6, (64, 128, 256, 512, 1024)),
 }

@@ -74,7 +74,7 @@ def _cycles(dice: Dice, calendar: Calendar) -> np.ndarray:
     season, total = calendar.seasons[0], np.zeros(dice.steps)
     for _ in range(dice.rng.binomial(2, 0.14 if season == 1 else 0.06)):
         period = dice.size(2.5, dice.steps / 1.5)
-        if season in _MONTHLY_CYCLES and dice.chance(0.3):
+        if season in _MONTHLY_CYCLES and not calendar.is_hour_and_day and dice.chance(0.3):
             period = _MONTHLY_CYCLES[season]
         if dice.chance(0.65):
             wave = dice.cycling(period, period * dice.size(0.4, 30))

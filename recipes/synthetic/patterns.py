@@ -10,24 +10,28 @@ from .dice import Dice
 
 _HAS_ITS_SEASON = {5: 0.3, 7: 0.6, 52: 0.55}  # the share of series, where it is unusually low
 _TRUE_PERIODS = {52: 52.18, 365: 365.25}  # a year is no whole number of weeks or days
+_YEAR_OF_WEEKS = 364
 
 
 def pattern(dice: Dice, calendar: Calendar, regimes: np.ndarray, unrest: float) -> np.ndarray:
     first, second = calendar.seasons
+    main = second if calendar.is_hour_and_day else first
     total = np.zeros(dice.steps)
-    if first > 1 and dice.chance(_HAS_ITS_SEASON.get(first, 0.85 if calendar.reverts else 0.74)):
-        smoothness = dice.between(0, 1.6) if first <= 12 else dice.between(0.6, 2.6)
-        total = _season(dice, first, smoothness, unrest)
+    if main > 1 and dice.chance(_HAS_ITS_SEASON.get(main, 0.85 if calendar.reverts else 0.74)):
+        smoothness = dice.between(0, 1.6) if main <= 12 else dice.between(0.6, 2.6)
+        total = _season(dice, main, smoothness, unrest)
         if dice.chance(0.5):
-            memory = first * dice.size(1, 30)
+            memory = main * dice.size(1, 30)
             total *= np.exp(unrest * dice.size(0.02, 0.4) * dice.reverting(memory))
         if regimes.any() and dice.chance(0.5):  # odd regimes have a pattern of their own
-            other = total if dice.chance(0.6) else _season(dice, first, smoothness, unrest)
+            other = total if dice.chance(0.6) else _season(dice, main, smoothness, unrest)
             total = np.where(regimes % 2, other * math.exp(dice.normal()), total)
-        if first >= 24 and calendar.reverts and first != 360:
-            total = _with_weekends(dice, total, first, smoothness, unrest)
+        if second == 7 * first or calendar.is_hour_and_day:
+            total = _with_weekends(dice, total, main, smoothness, unrest)
         total *= dice.size(0.15, 8)
-    if second == 365:
+    if calendar.is_hour_and_day and dice.chance(0.35):  # jobs that run on the hour
+        total += dice.size(0.1, 4) * _season(dice, first, dice.between(0, 1.5), unrest)
+    if second == _YEAR_OF_WEEKS:
         total += _year_of_days(dice, unrest)
     return total
 
@@ -84,13 +88,16 @@ def _with_weekends(
 
 
 def _year_of_days(dice: Dice, unrest: float) -> np.ndarray:
-    """The weather's year, and holidays: some on fixed dates, some that move."""
+    """The weather's year, and holidays: on fixed dates, on the nearest Monday, or anywhere."""
     total = np.zeros(dice.steps)
     if dice.chance(0.55):
         total += dice.size(0.2, 5) * _season(dice, 365, dice.between(0.7, 3), unrest)
-    if dice.chance(0.18):
-        dates = (dice.time % _TRUE_PERIODS[365]).astype(int)
-        fixed = (dice.rng.random(366) < 0.015) * dice.rng.uniform(0.4, 1.5, 366)
-        holidays = fixed[dates] + dice.events(dice.steps / 100)
+    if dice.chance(0.25):
+        days = dice.time + dice.rng.integers(1461)  # anywhere between two leap years
+        dates = (days % _TRUE_PERIODS[365]).astype(int)
+        sizes = (dice.rng.random((2, 366)) < 0.012) * dice.rng.uniform(0.4, 1.5, (2, 366))
+        on_dates = sizes[0][dates]
+        on_mondays = np.convolve(sizes[1], np.ones(7), "same")[dates] * (days % 7 == 0)
+        holidays = on_dates + on_mondays + dice.events(dice.steps / 200)
         total += dice.sign(0.25) * dice.size(0.5, 5) * holidays
     return total

@@ -86,13 +86,15 @@ def noise(steps, seed=0):
     [
         (12, 0, 144, ((12, 1), 512)),
         (52, 7 * 86_400, 30, ((52, 1), 1024)),
-        (7, 86_400, 90, ((7, 365), 2048)),
+        (7, 86_400, 90, ((7, 364), 2048)),
         (7, 3600, 900, ((7, 1), 2048)),
         (24, 0, 900, ((24, 168), 2048)),
         (24, 60, 900, ((24, 1), 2048)),
         (96, 900, 9000, ((96, 672), 2048)),
-        (288, 300, 9000, ((288, 1), 2048)),
-        (288, 300, 200, ((12, 1), 512)),
+        (288, 300, 9000, ((12, 288), 2048)),
+        (288, 0, 9000, ((12, 288), 2048)),
+        (1440, 60, 9000, ((60, 1440), 2048)),
+        (8640, 10, 200, ((6, 1), 2048)),
         (8640, 10, 9000, ((360, 1), 2048)),
         (8760, 3600, 90_000, ((24, 168), 2048)),
         (5000, 0, 90_000, ((1, 1), 512)),
@@ -153,7 +155,7 @@ def test_far_past_the_trained_horizon(network):
 def test_a_typing_error_is_read_as_missing(network):
     history = np.tile(15 + noise(120), (2, 1))
     history[:, -21] = [9999, np.nan]
-    mistyped, missing = pretrained.forecast(network, history, (7, 365), 7)
+    mistyped, missing = pretrained.forecast(network, history, (7, 364), 7)
     np.testing.assert_allclose(mistyped, missing, rtol=1e-5)
 
 
@@ -249,7 +251,7 @@ def test_generated_series(recipes):
 
     made = [synthetic.batch(4, 0, number) for number in range(60)]
     assert all(np.isfinite(batch.future).all() for batch in made)
-    assert {(1, 1), (12, 1), (7, 365), (24, 168)} <= {batch.seasons for batch in made}
+    assert {(1, 1), (12, 1), (7, 364), (24, 168)} <= {batch.seasons for batch in made}
     np.testing.assert_array_equal(made[7].history, synthetic.batch(4, 0, 7).history)
 
 
