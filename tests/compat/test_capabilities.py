@@ -79,7 +79,7 @@ def test_a_missing_module_leads_to_keras_fit(train, unchecked, monkeypatch, tmp_
 
 
 def test_a_wrong_result_leads_to_keras_fit(train, unchecked, monkeypatch):
-    monkeypatch.setattr(executor, "call_unchecked", lambda *_: {"loss": 0.0})
+    monkeypatch.setattr(executor, "unchecked", lambda *_: lambda batch: [0.0])
     monkeypatch.setattr(moments, "moments_of", lambda *_: ([0.0], [0.0]))
     unchecked(executor.EXECUTOR)
     unchecked(moments.MOMENTS)

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 import zoo
 from zoo.training import buckets
 from zoo.training.optimizers import Adam
+from zoo.training.schedules import Cycles
 from zoo.training.stopping import KeepBest
 
 
@@ -28,7 +29,7 @@ def test_adam_is_keras_adam(tiny, tmp_path):
     weights = []
     for kind in (keras.optimizers.Adam, Adam):
         model, x = tiny("gru", vocab_size=9, num_layers=1)
-        model.compile(kind(0.05, weight_decay=0.1, global_clipnorm=0.1), "mse")
+        model.compile(kind(Cycles([0.05], [6]), weight_decay=0.1, global_clipnorm=0.1), "mse")
         zoo.fit(
             model, x, np.ones((4, 2)), epochs=4, verbose=0, checkpoint=tmp_path / kind.__module__
         )
@@ -42,6 +43,13 @@ def test_adam_is_keras_adam(tiny, tmp_path):
             epochs=4,
             checkpoint=tmp_path / keras.optimizers.Adam.__module__,
         )
+
+
+def test_adam_takes_a_new_rate():
+    adam, weight = Adam(1.0), keras.Variable(np.zeros(1, "float32"))
+    adam.learning_rate = 0.5
+    adam.apply([keras.ops.ones(1)], [weight])
+    assert_allclose(weight.numpy(), -0.5, atol=1e-4)
 
 
 def test_stopping_keeps_the_last_epoch_within_noise():

@@ -21,7 +21,9 @@ class Rows:
 
     def __init__(self, tensors: Nested, order: Array, size: int) -> None:
         self.tensors = tensors
+        self.flat_tensors = tf.nest.flatten(tensors)
         self.size = size
+        self.size_tensor = tf.constant(size)
         self._remaining = order
 
     def take(self, batches: int) -> Array:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from zoo._compat import executor
-from zoo._types import Nested
+from zoo._types import Nested, Tensor
 from zoo.layers import probes
 
 _NESTING_OPS = ("If", "Case", "While", "Call")
@@ -28,7 +28,21 @@ class CpuGraph:
         operations = self.concrete.graph.get_operations()
         if not loop_over and not any(op.type.endswith(_NESTING_OPS) for op in operations):
             self.executor = executor.SINGLE_THREADED
+        self.flat_call = executor.unchecked(self.concrete, self.executor)
+        self.outputs = self.concrete.structured_outputs
+        self.gives_tensors = all(isinstance(x, tf.Tensor) for x in tf.nest.flatten(self.outputs))
+        plain_dict = type(self.outputs) is dict and not any(
+            map(tf.nest.is_nested, self.outputs.values())
+        )
+        self._names = sorted(self.outputs) if plain_dict else None
 
     def __call__(self, *arguments: Nested) -> Nested:
-        with tf.experimental.function_executor_type(self.executor):
-            return executor.call_unchecked(self.concrete, tf.nest.flatten(arguments))
+        if not self.gives_tensors:
+            return self.concrete(*arguments)
+        return self.packed(self.flat_call(tf.nest.flatten(arguments)))
+
+    def packed(self, results: list[Tensor]) -> Nested:
+        """The results of `flat_call`, in the structure that the function gave them."""
+        if self._names is not None:  # logs, on every step: this is ten times as quick
+            return dict(zip(self._names, results, strict=True))
+        return tf.nest.pack_sequence_as(self.outputs, results)

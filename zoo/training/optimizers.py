@@ -1,11 +1,13 @@
 """The optimizer that zoo's own training uses."""
 
+from collections.abc import Sequence
+
 import keras
 import tensorflow as tf
 from keras import ops
 
 from zoo._compat import moments
-from zoo._types import Tensor
+from zoo._types import Nested, Tensor
 
 from .schedules import Cycles
 
@@ -13,6 +15,25 @@ from .schedules import Cycles
 @keras.saving.register_keras_serializable("zoo")
 class Adam(keras.optimizers.Adam):
     """Keras's Adam, with each weight updated in one pass over memory in place of a dozen."""
+
+    _rate_of_step: Tensor | None = None
+
+    def apply(self, grads: Sequence[Tensor], trainable_variables: Nested = None) -> None:
+        """Evaluates a schedule once. Keras's weight decay would do so again for each weight."""
+        rate = self.learning_rate
+        self._rate_of_step = rate if isinstance(rate, tf.Tensor) else None
+        try:
+            super().apply(grads, trainable_variables)
+        finally:
+            self._rate_of_step = None
+
+    @property
+    def learning_rate(self) -> Tensor:
+        return super().learning_rate if self._rate_of_step is None else self._rate_of_step
+
+    @learning_rate.setter
+    def learning_rate(self, rate: Tensor) -> None:
+        keras.optimizers.Adam.learning_rate.fset(self, rate)
 
     def update_step(self, gradient: Tensor, variable: tf.Variable, learning_rate: Tensor) -> None:
         if self.amsgrad or not moments.MOMENTS.works():

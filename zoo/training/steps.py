@@ -13,6 +13,7 @@ import keras
 import tensorflow as tf
 
 from zoo._compat import executor
+from zoo._compat.structure import all_layers
 from zoo._types import Nested, Tensor, Tensors
 from zoo.layers import probes
 
@@ -64,7 +65,10 @@ class Steps:
 
 
 class CpuSteps(Steps):
-    """Takes the steps over arrays inside one graph."""
+    """Takes the steps over arrays inside one graph, and those over a pipeline a call at a time.
+
+    A pipeline stays outside the graph, as its own functions need the threads that a loop blocks.
+    """
 
     step: CpuGraph
 
@@ -73,24 +77,34 @@ class CpuSteps(Steps):
         self._untraced = step
         self._spec = spec
         self._loop: CpuGraph | None = None
-        self._logs = self.step.concrete.structured_outputs
-        self._can_loop = all(
-            isinstance(log, tf.Tensor) and log.shape.is_fully_defined()
-            for log in tf.nest.flatten(self._logs)
+        self._can_loop = self.step.gives_tensors and all(
+            log.shape.is_fully_defined() for log in tf.nest.flatten(self.step.outputs)
         )
 
     def run(self, batches: Iterator[Nested], count: int) -> tuple[int, Tensors]:
-        if not isinstance(batches, Rows) or not self._can_loop:
-            return super().run(batches, count)
+        if isinstance(batches, Rows) and self._can_loop:
+            return self._run_rows(batches, count)
+        if isinstance(batches, tf.data.Iterator) and self.step.gives_tensors:
+            return self._run_pipeline(batches, count)
+        return super().run(batches, count)
+
+    def _run_pipeline(self, iterator: tf.data.Iterator, count: int) -> tuple[int, Tensors]:
+        done = 0
+        for batch in itertools.islice(executor.flat_batches(iterator), count):
+            results = self.step.flat_call(batch)
+            done += 1
+        return done, self.step.packed(results) if done else {}
+
+    def _run_rows(self, rows: Rows, count: int) -> tuple[int, Tensors]:
         if self._loop is None:
             whole = tf.nest.map_structure(
                 lambda part: tf.TensorSpec((None, *part.shape[1:]), part.dtype), self._spec
             )
             specs = [whole, tf.TensorSpec([None], tf.int64), tf.TensorSpec([], tf.int32)]
             self._loop = CpuGraph(self._over_rows, specs, loop_over=self.step)
-        rows = batches.take(count)
-        logs = self._loop(batches.tensors, tf.constant(rows), tf.constant(batches.size))
-        return math.ceil(len(rows) / batches.size), logs
+        numbers = rows.take(count)
+        results = self._loop.flat_call([*rows.flat_tensors, tf.constant(numbers), rows.size_tensor])
+        return math.ceil(len(numbers) / rows.size), self._loop.packed(results)
 
     def _over_rows(self, tensors: Nested, rows: Tensor, size: Tensor) -> Tensors:
         def body(_: Tensors, first: Tensor) -> tuple[Tensors, Tensor]:
@@ -99,7 +113,7 @@ class CpuSteps(Steps):
             return self._untraced(batch), first + size
 
         total = tf.size(rows)
-        blank = tf.nest.map_structure(lambda log: tf.zeros(log.shape, log.dtype), self._logs)
+        blank = tf.nest.map_structure(lambda log: tf.zeros(log.shape, log.dtype), self.step.outputs)
         logs, _ = tf.while_loop(
             lambda _, first: first < total, body, (blank, 0), parallel_iterations=1
         )
@@ -130,6 +144,8 @@ class GpuSteps(Steps):
 def one_device_steps(model: keras.Model, training: bool, spec: Nested) -> Steps:
     """New steps for batches of this form."""
     step = model.train_step if training else model.test_step
+    if training and not is_overridden(model, "train_step"):
+        _build_optimizer(model)
     if runs_eagerly(model) or not _is_dense(spec):
         function = model.train_function if training else model.test_function
         return Steps(lambda batch: function(iter([batch])))
@@ -140,6 +156,13 @@ def one_device_steps(model: keras.Model, training: bool, spec: Nested) -> Steps:
     if executor.EXECUTOR.works():
         return CpuSteps(step, spec)
     return Steps(probes.step_function(step, input_signature=[spec]))
+
+
+def _build_optimizer(model: keras.Model) -> None:
+    """A step that makes variables is traced twice, and tracing is most of a short run."""
+    complete = all(layer.built for layer in all_layers(model))
+    if complete and model.optimizer and not model.optimizer.built and model.trainable_weights:
+        model.optimizer.build(model.trainable_weights)
 
 
 def _is_dense(spec: Nested) -> bool:
