@@ -1,8 +1,7 @@
 """Open a model that Keras 2 saved as HDF5.
 
-Keras 3 refuses these files' recurrent layers, and where it does not, it gives `hard_sigmoid` another
-slope. Here the file only chooses among the classes and settings listed below; nothing that it names
-is imported or run.
+Keras 3 has dropped settings that these files hold, and gives `hard_sigmoid` another slope. Here the
+file only chooses among the classes and settings listed below; nothing that it names is imported.
 """
 
 import json
@@ -179,7 +178,11 @@ class _Builder:
             settings.setdefault("reset_after", False)  # as it was before there was a choice
         elif kind == "LeakyReLU":
             settings["negative_slope"] = settings.pop("alpha")
-        return _LAYERS[kind](**settings)
+        trainable = settings.pop("trainable", True)  # not every constructor takes it
+        layer = _LAYERS[kind](**settings)
+        if not trainable:
+            layer.trainable = False
+        return layer
 
     def _setting(self, key: str, value: Nested) -> object:
         if key in ("layer", "backward_layer"):
