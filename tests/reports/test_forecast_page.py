@@ -109,6 +109,14 @@ def test_new_and_ended_series(example, shop):
     assert set(drawn["units: the sum of 2 series"]["values"]["Actual"]) == {10}
 
 
+def test_a_gap_in_one_series_is_no_dip_in_the_sum(example, shop):
+    table = shop({"tea": 10, "jam": 30, "rye": 2})
+    table.loc[(table["item"] == "jam") & (table["date"] == "2024-03-20"), "units"] = np.nan
+    table.loc[(table["item"] != "rye") & (table["date"] == "2024-03-30"), "units"] = np.nan
+    chart = charts(example(table, 2, folds=0, **ROLES).report())["units: the sum of 3 series"]
+    assert chart["values"]["Actual"] == [42] * 58 + [None, 42] and "missing" in chart["caption"]
+
+
 def test_series_that_end_apart_have_no_total(example, shop):
     table = shop({"tea": 10, "jam": 30}).query("item == 'tea' or date < '2024-03'")
     report = example(table, 3, **ROLES).report(sums=False)

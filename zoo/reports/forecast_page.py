@@ -10,11 +10,11 @@ from zoo._types import Array
 from zoo.evaluation.backtests import Backtest
 from zoo.series.panel import Panel
 
-from .attention import lines_to_look_at
 from .forecast_charts import error_chart, series_charts, total_charts
-from .outlook import Outlook, Steps
+from .overview import ForecastGrid, Overview
 from .page import Fact, Part, Pick, Picker, Section, page
 from .trust import trust_findings
+from .watch_list import lines_to_look_at
 from .wording import moment, number, percent, step_noun, steps
 
 _MOST_TARGETS = 12  # in the opening table; the picker has them all
@@ -79,103 +79,103 @@ def forecast_report(
     `running_totals` from `predict(by=(), cumulative=True)` and `series_totals` from
     `predict(cumulative=True)`; all three are None when the series do not share their dates.
     """
-    outlook = Outlook(panel, forecast, levels, series_totals)
-    running = None if running_totals is None else Steps(panel, running_totals, levels)
-    summaries = [_summary(outlook, running, target) for target in range(len(outlook.targets))]
+    overview = Overview(panel, forecast, levels, series_totals)
+    running = None if running_totals is None else ForecastGrid(panel, running_totals, levels)
+    summaries = [_summary(overview, running, target) for target in range(len(overview.targets))]
     dated = running is not None or len(panel.lengths) == 1
-    order = np.argsort(-np.nan_to_num(_sizes(outlook), nan=-1), kind="stable").tolist()
-    charts = series_charts(outlook, backtest, order)
+    order = np.argsort(-np.nan_to_num(_sizes(overview), nan=-1), kind="stable").tolist()
+    charts = series_charts(overview, backtest, order)
 
     sections = []
     if len(summaries) > 1:
-        table = _summary_table(outlook, summaries, dated)
-        sections.append(Section("", [table], _about_totals(outlook) if dated else ""))
+        table = _summary_table(overview, summaries, dated)
+        sections.append(Section("", [table], _about_totals(overview) if dated else ""))
     elif dated:
-        sections.append(Section("", [_facts(outlook, summaries[0])], _about_totals(outlook)))
-    sections.append(Section("How far to trust it", [trust_findings(backtest, outlook)]))
+        sections.append(Section("", [_facts(overview, summaries[0])], _about_totals(overview)))
+    sections.append(Section("How far to trust it", [trust_findings(backtest, overview)]))
     if len(charts) == 1:
         sections.append(Section("The forecast", charts))
     else:
-        sections.append(Section("Series to look at", [_watch_list(outlook, backtest, order)]))
+        sections.append(Section("Series to look at", [_watch_list(overview, backtest, order)]))
         if totals is not None and running is not None and len(panel.lengths) > 1:
-            sums = total_charts(outlook, Steps(panel, totals, levels), running)
+            sums = total_charts(overview, ForecastGrid(panel, totals, levels), running)
             together = sums[0] if len(sums) == 1 else Picker(sums, "totals")
             sections.append(Section("All series together", [together]))
         sections.append(Section("Each series", [Picker(charts, detail="Average forecast")]))
     if backtest is not None:
-        sections.append(_scores(backtest, outlook))
-    return page(title, _headline(outlook, summaries, dated), sections, notes)
+        sections.append(_scores(backtest, overview))
+    return page(title, _headline(overview, summaries, dated), sections, notes)
 
 
-def _sizes(outlook: Outlook) -> Array:
+def _sizes(overview: Overview) -> Array:
     """What the picker is sorted by. Without ids, the columns keep the file's order."""
-    if not outlook.panel.schema.columns.id:
-        return np.zeros(len(outlook.names))
-    return np.abs(outlook.average)
+    if not overview.panel.schema.columns.id:
+        return np.zeros(len(overview.names))
+    return np.abs(overview.average)
 
 
-def _summary(outlook: Outlook, running: Steps | None, target: int) -> _Summary:
-    lines = (outlook.target == target) & outlook.is_forecast
-    total, total_range = outlook.average[lines].sum() * outlook.horizon, None
+def _summary(overview: Overview, running: ForecastGrid | None, target: int) -> _Summary:
+    lines = (overview.target == target) & overview.is_forecast
+    total, total_range = overview.average[lines].sum() * overview.horizon, None
     if running is not None:
         total = running.forecast[target, -1]
-        if (level := outlook.level) is not None:
+        if (level := overview.level) is not None:
             total_range = (running.lower[level][target, -1], running.upper[level][target, -1])
     return _Summary(
-        name=outlook.targets[target],
+        name=overview.targets[target],
         series=int(lines.sum()),
         total=total,
         total_range=total_range,
-        values=max(int(lines.sum()), 1) * outlook.horizon,
-        recent_change=_change(outlook, target, outlook.recent_average),
-        year_change=_change(outlook, target, outlook.year_ago_average),
+        values=max(int(lines.sum()), 1) * overview.horizon,
+        recent_change=_change(overview, target, overview.recent_average),
+        year_change=_change(overview, target, overview.year_ago_average),
     )
 
 
-def _change(outlook: Outlook, target: int, past: Array) -> tuple[str, float] | None:
+def _change(overview: Overview, target: int, past: Array) -> tuple[str, float] | None:
     """Like for like: only the series that have both a forecast and that past."""
-    lines = (outlook.target == target) & outlook.is_forecast & ~np.isnan(past)
+    lines = (overview.target == target) & overview.is_forecast & ~np.isnan(past)
     if not lines.any():
         return None
     before = past[lines].mean()
-    change = outlook.average[lines].mean() - before
-    as_share = before > 0 and outlook.never_negative[target]
+    change = overview.average[lines].mean() - before
+    as_share = before > 0 and overview.never_negative[target]
     size = percent(abs(change) / before) if as_share else number(abs(change))
     return f"{'-' if change < 0 else '+'}{size}", before
 
 
-def _headline(outlook: Outlook, summaries: list[_Summary], dated: bool) -> str:
-    span = steps(outlook.horizon, outlook.calendar)
+def _headline(overview: Overview, summaries: list[_Summary], dated: bool) -> str:
+    span = steps(overview.horizon, overview.calendar)
     if not dated:
-        count = len(np.unique(outlook.series[outlook.is_forecast]))
+        count = len(np.unique(overview.series[overview.is_forecast]))
         return (
             f"Each of {count:,} series is forecast for its next {span}. They end at different "
             "times, so there is no total."
         )
-    times = outlook.steps.times[outlook.is_forecast.argmax()]
-    dates = " to ".join(dict.fromkeys(moment(time, outlook.calendar) for time in times[[0, -1]]))
+    times = overview.steps.times[overview.is_forecast.argmax()]
+    dates = " to ".join(dict.fromkeys(moment(time, overview.calendar) for time in times[[0, -1]]))
     period = f"the next {span} ({dates})"
     if len(summaries) > 1:
         return f"{len(summaries):,} columns are forecast for {period}."
     summary = summaries[0]
     subject = f"For {period}, \u201c{summary.name}\u201d is forecast"
     if summary.series == 1:
-        verb = "be" if outlook.horizon == 1 else "average"
+        verb = "be" if overview.horizon == 1 else "average"
         likely = summary.range_text(summary.values)
         ending = f", with a likely range of {likely}." if likely else "."
         return f"{subject} to {verb} {number(summary.average)}{ending}"
     return (
         f"{subject} to add up to {number(summary.total)} over {summary.series:,} series, an "
-        f"average of {number(summary.average)} for each series and {step_noun(outlook.calendar)}."
+        f"average of {number(summary.average)} for each series and {step_noun(overview.calendar)}."
     )
 
 
-def _facts(outlook: Outlook, summary: _Summary) -> list[Fact]:
+def _facts(overview: Overview, summary: _Summary) -> list[Fact]:
     def likely(divisor: int) -> str:
         text = summary.range_text(divisor)
-        return f"{outlook.level:g}% range: {text}" if text else ""
+        return f"{overview.level:g}% range: {text}" if text else ""
 
-    span, noun = steps(outlook.horizon, outlook.calendar), step_noun(outlook.calendar)
+    span, noun = steps(overview.horizon, overview.calendar), step_noun(overview.calendar)
     if summary.values == 1:
         facts = [Fact(f"Next {noun}", number(summary.total), likely(1))]
     else:
@@ -196,18 +196,18 @@ def _facts(outlook: Outlook, summary: _Summary) -> list[Fact]:
     return facts
 
 
-def _summary_table(outlook: Outlook, summaries: list[_Summary], dated: bool) -> pd.DataFrame:
+def _summary_table(overview: Overview, summaries: list[_Summary], dated: bool) -> pd.DataFrame:
     rows = []
     for summary in summaries[:_MOST_TARGETS]:
         row: dict[str, object] = {"Column": summary.name, "Average": summary.average}
         if summary.total_range is not None:
-            row[f"Its {outlook.level:g}% range"] = summary.range_text(summary.values)
+            row[f"Its {overview.level:g}% range"] = summary.range_text(summary.values)
         if dated:
             row["Total"] = summary.total
         if summary.total_range is not None:
-            row[f"{outlook.level:g}% range of the total"] = summary.range_text()
+            row[f"{overview.level:g}% range of the total"] = summary.range_text()
         if summary.recent_change is not None:
-            last = steps(outlook.horizon, outlook.calendar)
+            last = steps(overview.horizon, overview.calendar)
             row[f"Against the last {last}"] = summary.recent_change[0]
         if summary.year_change is not None:
             row["Against a year before"] = summary.year_change[0]
@@ -217,20 +217,19 @@ def _summary_table(outlook: Outlook, summaries: list[_Summary], dated: bool) -> 
     return pd.DataFrame(rows)
 
 
-def _about_totals(outlook: Outlook) -> str:
+def _about_totals(overview: Overview) -> str:
     sentences = []
-    if outlook.level is not None:
+    if (level := overview.level) is not None:
         sentences.append(
-            f"What happens should fall inside the {outlook.level:g}% range {outlook.level:g} times "
-            "in 100."
+            f"What happens should fall inside the {level:g}% range {level:g} times in 100."
         )
-    if outlook.horizon > 1 or len(outlook.panel.lengths) > 1:
+    if overview.horizon > 1 or len(overview.panel.lengths) > 1:
         sentences.append(
             "Totals are for things that add up, such as sales; for a price or a temperature, read "
             "the average."
         )
-    point_sum = np.nansum(outlook.steps.forecast.mean(axis=1))
-    if not np.isclose(point_sum, np.nansum(outlook.average), rtol=_VISIBLE_GAP, atol=0):
+    point_sum = np.nansum(overview.steps.forecast.mean(axis=1))
+    if not np.isclose(point_sum, np.nansum(overview.average), rtol=_VISIBLE_GAP, atol=0):
         sentences.append(
             "Totals and averages are expected values. A single step's forecast is a median, as "
             "likely to be too high as too low, so those do not add up to the total exactly."
@@ -238,17 +237,17 @@ def _about_totals(outlook: Outlook) -> str:
     return " ".join(sentences)
 
 
-def _watch_list(outlook: Outlook, backtest: Backtest | None, order: list[int]) -> Part:
-    found = lines_to_look_at(outlook, backtest)
+def _watch_list(overview: Overview, backtest: Backtest | None, order: list[int]) -> Part:
+    found = lines_to_look_at(overview, backtest)
     if not found:
         return "No series stands out."
     positions = np.argsort(order)
-    last = steps(outlook.horizon, outlook.calendar)
+    last = steps(overview.horizon, overview.calendar)
     rows = [
         {
-            "Series": Pick(outlook.names[line], int(positions[line])),
-            "Average forecast": outlook.average[line],
-            f"Last {last}": outlook.recent_average[line],
+            "Series": Pick(overview.names[line], int(positions[line])),
+            "Average forecast": overview.average[line],
+            f"Last {last}": overview.recent_average[line],
             "Why": " ".join(found[line]),
         }
         for line in sorted(found, key=lambda line: positions[line])
@@ -256,7 +255,7 @@ def _watch_list(outlook: Outlook, backtest: Backtest | None, order: list[int]) -
     return pd.DataFrame(rows)
 
 
-def _scores(backtest: Backtest, outlook: Outlook) -> Section:
+def _scores(backtest: Backtest, overview: Overview) -> Section:
     table = backtest.table.rename_axis(index="model", columns=None)
     terms = [text for name, text in _TERMS.items() if name in table.columns]
     rivals = [_MODELS[name] for name in table.index if name in _MODELS and name != backtest.name]
@@ -266,6 +265,6 @@ def _scores(backtest: Backtest, outlook: Outlook) -> Section:
         f"{backtest.name} is this forecast's method; {'; '.join(rivals)}."
     )
     parts: list[Part] = [table]
-    if outlook.horizon > 1:
-        parts.append(error_chart(backtest, outlook))
+    if overview.horizon > 1:
+        parts.append(error_chart(backtest, overview))
     return Section("Scores", parts, note)

@@ -17,7 +17,8 @@ from matplotlib.ticker import MaxNLocator
 from zoo.evaluation.backtests import Backtest
 from zoo.series.panel import Panel
 
-from .outlook import line_names, line_numbers, times_of
+from .overview import line_names, line_numbers, times_of
+from .trust import errors_by_horizon
 
 _MOST_LINES = 6  # in one figure; a line is one target of one series
 _WORST_LINES = 4
@@ -98,8 +99,7 @@ def _folds(result: Backtest, owners: np.ndarray, lines: np.ndarray) -> NotebookF
 
 def _error_by_horizon(result: Backtest) -> NotebookFigure:
     figure, (axes,) = _grid(1)
-    errors = result.errors().groupby(result.forecasts["ahead"]).mean()
-    for name, column in errors.drop(columns="zero", errors="ignore").items():
+    for name, column in errors_by_horizon(result).items():
         axes.plot(column, marker=".", linewidth=2.5 if name == result.name else 1, label=name)
     axes.set(xlabel="steps ahead", ylabel="MASE", ylim=(0, None))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))

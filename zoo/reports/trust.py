@@ -5,7 +5,7 @@ import pandas as pd
 
 from zoo.evaluation.backtests import Backtest
 
-from .outlook import Outlook, line_numbers, ratio
+from .overview import Overview, line_numbers, ratio
 from .page import Finding
 from .wording import counted, number, percent, step_noun, steps
 
@@ -15,15 +15,15 @@ _MISSES_TOO_OFTEN = 1.5  # times as often as the range promises: under 70% for a
 _MISSES_TOO_RARELY = 0.4  # likewise: over 92% for an 80% range
 
 
-def past_errors(backtest: Backtest, outlook: Outlook) -> pd.DataFrame:
+def past_errors(backtest: Backtest, overview: Overview) -> pd.DataFrame:
     """A row for each backtest forecast: line, target, fold, error, miss (its size) and actual."""
     rows = backtest.forecasts
-    lines = line_numbers(outlook.panel, rows)
+    lines = line_numbers(overview.panel, rows)
     error = (rows["forecast"] - rows["actual"]).to_numpy(float)
     return pd.DataFrame(
         {
             "line": lines,
-            "target": outlook.target[lines],
+            "target": overview.target[lines],
             "fold": rows["fold"].to_numpy(),
             "error": error,
             "miss": np.abs(error),
@@ -32,28 +32,37 @@ def past_errors(backtest: Backtest, outlook: Outlook) -> pd.DataFrame:
     )
 
 
-def trust_findings(backtest: Backtest | None, outlook: Outlook) -> list[Finding]:
+def errors_by_horizon(backtest: Backtest) -> pd.DataFrame:
+    """Each model's scaled error for each step ahead, to be drawn.
+
+    Forecasting zero is left out where it does worst, as it would flatten the other lines.
+    """
+    errors = backtest.errors().groupby(backtest.forecasts["ahead"]).mean()
+    return errors.drop(columns="zero") if errors.mean().idxmax() == "zero" else errors
+
+
+def trust_findings(backtest: Backtest | None, overview: Overview) -> list[Finding]:
     if backtest is None:
         text = (
             "There was no backtest (too little history, or --folds 0), so this forecast is "
             "unchecked, and so are its ranges."
         )
         return [Finding(text, "warning")]
-    errors = past_errors(backtest, outlook)
+    errors = past_errors(backtest, overview)
     verdict = backtest.verdict
     findings = [
-        _method(errors, outlook),
+        _method(errors, overview),
         Finding(verdict, "good" if " beats " in verdict else "warning"),
-        *_typical_misses(errors, outlook),
+        *_typical_misses(errors, overview),
     ]
-    if outlook.level in backtest.levels:
-        findings.append(_coverage(backtest.forecasts, outlook.level))
+    if overview.level in backtest.levels:
+        findings.append(_coverage(backtest.forecasts, overview.level))
     return findings
 
 
-def _method(errors: pd.DataFrame, outlook: Outlook) -> Finding:
+def _method(errors: pd.DataFrame, overview: Overview) -> Finding:
     periods = counted(errors["fold"].nunique(), "past period")
-    length = counted(outlook.horizon, step_noun(outlook.calendar))
+    length = counted(overview.horizon, step_noun(overview.calendar))
     text = (
         f"The method was tried on {periods} of {length}, knowing only what came before, and "
         "compared with what happened."
@@ -65,10 +74,10 @@ def _method(errors: pd.DataFrame, outlook: Outlook) -> Finding:
     return Finding(text)
 
 
-def _typical_misses(errors: pd.DataFrame, outlook: Outlook) -> list[Finding]:
+def _typical_misses(errors: pd.DataFrame, overview: Overview) -> list[Finding]:
     """Errors as shares of the actual values, for each target; then the mean over targets."""
     actual = errors.groupby("target")["actual"].sum()
-    noun = step_noun(outlook.calendar)
+    noun = step_noun(overview.calendar)
     if not (actual > 0).any():
         miss = number(errors["miss"].mean())
         return [Finding(f"Every actual value was 0; the forecasts were off by {miss} on average.")]
@@ -81,15 +90,15 @@ def _typical_misses(errors: pd.DataFrame, outlook: Outlook) -> list[Finding]:
         return percent(share(errors.groupby(["target", *keys])["error"].sum().abs()))
 
     by_target = errors.set_index("target")
-    many_series = len(outlook.panel.lengths) > 1
+    many_series = len(overview.panel.lengths) > 1
     subject = f"one {noun} of one series" if many_series else f"a single {noun}"
     miss = percent(share(by_target["miss"]))
-    if len(outlook.targets) == 1:
+    if len(overview.targets) == 1:
         miss = f"{number(errors['miss'].mean())}, or {miss} of the actual values"
     text = f"On average the forecast for {subject} was off by {miss}."
-    if outlook.horizon > 1:
+    if overview.horizon > 1:
         owner = "a series'" if many_series else "the"
-        span = steps(outlook.horizon, outlook.calendar)
+        span = steps(overview.horizon, overview.calendar)
         text += f" Over {span}, {owner} total or average was off by {miss_of_sums('line', 'fold')}."
     if many_series:
         text += f" The sum of all series was off by {miss_of_sums('fold')}."

@@ -50,7 +50,7 @@ def ratio(top: Array, bottom: Array) -> Array:
     return top / np.where(bottom > 0, bottom, np.nan)
 
 
-class Steps:
+class ForecastGrid:
     """The columns of a frame from `predict` as (lines, horizon) arrays, NaN for an absent line."""
 
     def __init__(self, panel: Panel, frame: pd.DataFrame, levels: Sequence[float]) -> None:
@@ -70,7 +70,7 @@ class Steps:
         return grid
 
 
-class Outlook:
+class Overview:
     """What the report says about each line. `level` is the interval that its sentences quote."""
 
     def __init__(
@@ -87,8 +87,8 @@ class Outlook:
         self.series, self.target = np.divmod(np.arange(len(self.names)), len(self.targets))
         self.levels = sorted(levels)
         self.level = min(levels, key=lambda level: abs(level - 80), default=None)
-        self.steps = Steps(panel, forecast, levels)
-        self.running = None if series_totals is None else Steps(panel, series_totals, levels)
+        self.steps = ForecastGrid(panel, forecast, levels)
+        self.running = None if series_totals is None else ForecastGrid(panel, series_totals, levels)
         self.horizon = self.steps.forecast.shape[1]
         self.is_forecast = ~np.isnan(self.steps.forecast).all(axis=1)
         self.is_new = np.zeros(len(self.names), bool)
@@ -119,7 +119,7 @@ class Outlook:
     @functools.cached_property
     def never_negative(self) -> Array:
         """For each target, whether a change can be given as a percentage."""
-        return ~(self.panel.y < 0).any(axis=0)
+        return np.count_nonzero(self.panel.y < 0, axis=0) == 0
 
     def history(self, back: int, count: int) -> Array:
         """(lines, count): values from `back` steps before each line's end; NaN before its start."""
