@@ -113,3 +113,64 @@ def test_irregular_stamps():
     seconds = np.random.default_rng(0).integers(10**6, size=50)
     with pytest.raises(ValueError, match=r"irregular.*Resample"):
         infer_calendar(pd.to_datetime(seconds, unit="s"))
+
+
+def retail_periods(weeks, first_day=False):
+    """The 4-5-4 calendar of US retailers, whose year 2023 had 53 weeks."""
+    year = pd.offsets.FY5253(weekday=5, startingMonth=1, variation="nearest")
+    ends = pd.date_range("2021-01-01", periods=9, freq=year)
+    inner = pd.to_timedelta(7 * np.cumsum([0, *weeks[:-1]]) + first_day, unit="D")
+    return pd.DatetimeIndex([end + step for end in ends for step in inner])
+
+
+def hours_where(is_open, freq="h"):
+    hours = pd.date_range("2024-01-01", periods=2000, freq=freq)
+    return hours[is_open(hours)]
+
+
+@pytest.mark.parametrize(
+    ("full", "seasons"),
+    [
+        (pd.date_range("2024-01-01", periods=90, freq="SMS"), (2, 24)),
+        (pd.date_range("2024-01-01", periods=90, freq="SME"), (2, 24)),
+        (hours_where(lambda t: t.day.isin([1, 11, 21]), "D"), (3, 36)),
+        (pd.Timestamp("2019-01-05") + pd.to_timedelta(np.cumsum([28, 28, 35] * 20), "D"), (12,)),
+        (retail_periods([4, 5, 4] * 4), (12,)),
+        (retail_periods([4, 4, 5] * 4, first_day=True), (12,)),
+        (retail_periods([4] * 13), (13,)),
+        (retail_periods([13] * 4), (4,)),
+        (pd.date_range("2024-01-01 09:00", periods=200, freq="bh"), (8, 40)),
+        (hours_where(lambda t: t.hour > 5, "30min"), (36, 252)),
+        (hours_where(lambda t: t.hour.isin([8, 12, 18])), (3, 21)),
+        (hours_where(lambda t: t.day_of_week < 5), (24, 120)),
+        (hours_where(lambda t: (t.hour > 8) & (t.hour < 17 - 4 * (t.day_of_week > 4))), (48,)),
+        (hours_where(lambda t: t.day_of_week.isin([0, 3]), "D"), (2,)),
+        (pd.Index(np.arange(200) / 50), ()),
+        (pd.Index(5 + np.arange(200) / 128), ()),
+    ],
+)
+def test_uneven_calendars_continue_by_their_rule(full, seasons):
+    past = full[: 2 * len(full) // 3].delete(7)
+    calendar = Calendar.from_dict(json.loads(json.dumps(infer_calendar(past).to_dict())))
+    stamps = calendar.times(calendar.positions(full[:1]) + np.arange(len(full)))
+    assert stamps.tolist() == full.tolist()
+    assert calendar.seasons == seasons
+
+
+def test_rounded_fractions_keep_their_step():
+    calendar = infer_calendar((np.arange(600) / 60).round(3))
+    assert calendar.times([660])[0] == pytest.approx(11, abs=1e-3)
+
+
+@pytest.mark.parametrize(("freq", "count"), [("D", 60), ("h", 100), ("h", 600), ("5min", 6500)])
+def test_rows_absent_by_chance_close_no_hours(freq, count):
+    rng = np.random.default_rng(0)
+    stamps = pd.date_range("2024-01-01", periods=count, freq=freq)
+    for share in (0.95, 0.95, 0.8, 0.8, 0.6):
+        assert infer_calendar(stamps[rng.random(count) < share]).slots == ()
+
+
+def test_month_starts_beside_month_ends_are_not_one_calendar():
+    starts, ends = (pd.date_range("2020", periods=24, freq=freq) for freq in ("MS", "ME"))
+    with pytest.raises(ValueError, match="--every"):
+        infer_calendar(starts.append(ends), np.arange(48) // 24)

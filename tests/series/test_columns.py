@@ -16,6 +16,7 @@ def test_names_match_but_for_case_and_spaces():
 def test_index_becomes_time():
     assert find_columns(pd.Series(1.0, DAYS)) == Columns(("value",), "time")
     series = pd.Series([1.0, 2.0], pd.period_range("2024-01", periods=2, freq="M", name="m"))
+    assert find_columns(series.rename("sales")) == Columns(("sales",), "m")
 
 
 @pytest.mark.parametrize(

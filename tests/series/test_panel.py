@@ -8,14 +8,12 @@ import pytest
 from numpy import nan
 from numpy.testing import assert_array_equal
 
-from zoo.series.columns import find_columns
 from zoo.series.panel import Panel, Schema
 from zoo.tables import read_table
 
 
 def build(table, absent="missing", **names):
-    frame = pd.DataFrame(table)
-    return Panel.from_frame(frame, find_columns(frame, **names), absent=absent)
+    return Panel.from_table(pd.DataFrame(table), absent=absent, **names)
 
 
 def january(*days):

@@ -17,16 +17,6 @@ from zoo.tables import files
 PLAIN = "date,sales\n2024-01-30,1.5\n2024-01-31,2\n2024-02-01,3\n"
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="table.csv", **options):
-        path = tmp_path / name
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(path, **options)
-
-    return read
-
-
 def stamps(*values):
     return [pd.Timestamp(value) for value in values]
 
@@ -123,6 +113,7 @@ def test_future_rows_are_not_a_footer(read):
         (["1'234.5", "12,34,567"], [1234.5, 1234567]),
         (["60.58K", "1.1M", "2B", "7"], [60580, 1.1e6, 2e9, 7]),
         (["-0.60%", "+5%"], [-0.6, 5]),
+        (["\uff11\uff0e\uff15", "#DIV/0!"], [1.5, np.nan]),
         (["\u22125", "6-", "1E+3", ".5"], [-5, -6, 1000, 0.5]),
         (["1", "null", ".", "NA", "#N/A", "-", ""], [1] + [np.nan] * 6),
         (["0,125", "1,250"], [0.125, 1.25]),

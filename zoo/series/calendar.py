@@ -235,6 +235,8 @@ class Calendar:
         days = self._open_times()
         shut = " and ".join(name for day, name in enumerate(_DAY_NAMES) if day not in days)
         which = f"daily except {shut}" if shut else "every day"
+        if len(days) < len(WORKWEEK):
+            which = "on " + " and ".join(f"{_DAY_NAMES[day]}s" for day in days)
         if tuple(days) == WORKWEEK:
             which = "weekdays"
         if self.stride >= DAY:

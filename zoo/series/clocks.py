@@ -77,10 +77,10 @@ def wobbles(times: pd.Index) -> bool:
     """Whether stamps a day or more apart move by an hour, as local midnights do in UTC."""
     if pd.api.types.is_numeric_dtype(times):
         return False
-    wall = np.unique(wall_time(times.unique()))
-    clocks = np.unique(wall % DAY)
+    wall = wall_time(times)
+    clocks = np.sort(pd.unique(wall % DAY))
     an_hour_apart = len(clocks) == 2 and clocks[1] - clocks[0] in (HOUR, DAY - HOUR)
-    return an_hour_apart and np.diff(wall).min() >= DAY - HOUR
+    return an_hour_apart and np.diff(np.unique(wall)).min() >= DAY - HOUR
 
 
 def shown_twice(calendar: Calendar, positions: Array) -> Array:

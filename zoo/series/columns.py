@@ -8,17 +8,19 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from zoo.series.frames import LongTable, Table, is_dated, long_table, month_numbers, sample_of
+from zoo.series.frequency import is_steady
 from zoo.series.ids import find_id
 from zoo.series.naming import Names, as_names, listed, match_names, undecided
 from zoo.series.times import numbers_in_labels
 from zoo.series.values import is_whole, looks_numeric
+from zoo.tables.dates import YEAR
 from zoo.tables.names import WEEK_NAME, is_named
 from zoo.text.folding import fold_name
 
 __all__ = ["Columns", "Names", "find_columns", "find_time", "match_names"]
 
 _DATE_NAMES = r"^(?:date|date ?time|time ?stamp|time|ds)$"
-_SECONDS_NAMES = r"^(?:(?:time|t|elapsed)(?: (?:s|ms|sec|seconds))?|seconds|elapsed time)$"
+_SECONDS_NAMES = r"^(?:(?:time|t|elapsed)(?: (?:s|ms|sec|seconds))?|seconds|elapsed time|year)$"
 STEP_NAMES = rf"{_DATE_NAMES}|^(?:step|time ?step|time idx|t)$"
 _UNIT_NAMES = rf"^(?:period|(?:fiscal )?year|yr|fy|jahr|quarter|month|day|hour|index)$|{WEEK_NAME}"
 _TARGET_NAMES = {"y", "value", "target"}
@@ -146,12 +148,24 @@ def _numbered_time(cells: pd.DataFrame, names: list[str], target: tuple[str, ...
     if named:
         return named[0]
     first = names[0]
-    if first in whole and first == cells.columns[0] and fold_name(first) not in _TARGET_NAMES:
-        steps = cells[first].diff().iloc[1:]
-        counts = steps.nunique() == 1 and steps.iloc[0] != 0
-        if counts and (target or _evident_targets(cells, names[1:])):
-            return first
+    if first != cells.columns[0] or fold_name(first) in _TARGET_NAMES:
+        return None
+    if _counts(cells[first]) and (target or _evident_targets(cells, names[1:])):
+        return first
     return None
+
+
+def _counts(column: pd.Series) -> bool:
+    """Whether numbers go up or down by one step, or nearly so if they start with a year."""
+    if not is_numeric_dtype(column) or column.hasnans or len(column) < 2:
+        return False
+    steps = np.diff(column.to_numpy(float))
+    if not ((steps > 0).all() or (steps < 0).all()):
+        return False
+    if is_whole(column) and (steps == steps[0]).all():
+        return True
+    dated = sample_of(column).astype(str).str.fullmatch(rf"{YEAR}(?:\d{{2,4}}|\.\d+)?").all()
+    return dated and len(steps) >= _LEAST_LABELS and is_steady(steps)
 
 
 def _rises(column: pd.Series) -> bool:

@@ -133,9 +133,10 @@ def _melted(table: LongTable) -> LongTable | None:
     dated = names[names.map(looks_like_date) | names.str.fullmatch(rf"{YEAR}\d\d(?:\d\d)?")]
     headings = max(years, months, dated, key=len)
     others = cells.drop(columns=headings.index)
-    if len(headings) < 2 or others.columns.str.isdecimal().sum() > 1:
+    numbered = others.columns.str.fullmatch(r"(?i)[a-z]{0,2} ?\d+").sum()  # V1 ... V1600 ... V9920
+    if len(headings) < 2 or numbered > 2:
         return None
-    if any(is_dated(column) and column.is_unique for _, column in others.items()):
+    if any(is_dated(column) and column.nunique() > 1 for _, column in others.items()):
         return None
     headings = headings[cells[headings.index].notna().any()]
     rows = np.tile(np.arange(len(cells)), len(headings))

@@ -72,7 +72,9 @@ def infer_calendar(
         likeliest = likeliest or calendar
     if not is_numeric_dtype(index):
         for calendar in _uneven(base, as_datetimes(distinct)):
-            if calendar.locate(distinct)[1].all():
+            # Month starts in one series and month ends in another are not two steps a month.
+            own_steps = steps_within(calendar.locate(index)[0], codes)
+            if calendar.locate(distinct)[1].all() and (sparse or commonest(own_steps) == 1):
                 return calendar
     if likeliest is None:
         middle = distinct[max(len(distinct) // 2 - 2, 0) :][:4]
@@ -163,7 +165,8 @@ def _fractional(base: Calendar, index: pd.Index, codes: Array) -> Iterator[Calen
     single = steps[np.abs(steps / np.median(steps) - 1) < 3 * JITTER]
     counts = np.round(np.diff(distinct) / (single.mean() if len(single) else steps.min()))
     step = (distinct[-1] - distinct[0]) / counts.sum()
-    drift = JITTER * step / counts.sum() / 4  # over all the stamps, this stays well within JITTER
+    rounding = np.abs(distinct[1:] - distinct[0] - step * counts.cumsum()).max()
+    drift = max(rounding / counts.sum(), step * 1e-12)
     rounded = (float(f"{step:.{digits}g}") for digits in range(1, 18))
     step = next(value for value in rounded if abs(value - step) <= drift)
     calendar = replace(base, unit="fraction", origin=float(distinct[0]), step=step)
@@ -190,7 +193,8 @@ def _uneven(base: Calendar, stamps: pd.DatetimeIndex) -> Iterator[Calendar]:
         return
     if DAY % finest == 0:  # Mondays and Thursdays; or 8:00, 12:00 and 18:00
         grid = replace(base, unit="wall", stride=finest, phase=int(wall[0] % finest))
-        if (calendar := with_open_hours(grid, stamps, sparse=True)).slots:
+        calendar = with_open_hours(grid, stamps, sparse=True)
+        if calendar.slots and np.mean(np.diff(calendar.locate(stamps)[0]) == 1) >= _REGULAR:
             yield calendar
     if finest % DAY:
         return

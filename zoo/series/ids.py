@@ -13,18 +13,20 @@ from zoo.series.frequency import is_steady, steps_within
 from zoo.series.naming import listed, undecided
 from zoo.series.times import read_times
 from zoo.series.values import is_whole
-from zoo.tables.names import TIME_NAME, is_named
+from zoo.tables.names import CODE_NAME, TIME_NAME, is_named
 from zoo.text.folding import merge_spellings
 
 _ID_NAMES = r"^(?:id|unique id|series|series id|item id)$"
 _THING_NAMES = (
-    r"^(?:shop|store|site|station|sensor|device|machine|engine|meter|item|product|sku|region"
-    r"|country|city|ticker|symbol|customer|patient|subject)(?: (?:id|name|code|no))?$"
+    r"^(?:shop|store|branch|outlet|site|location|station|sensor|device|machine|engine|unit|meter"
+    r"|item|product|sku|region|country|city|ticker|symbol|customer|patient|subject)"
+    r"(?: (?:id|name|code|no|nbr))?$"
 )
 _CALENDAR_NAMES = rf"{TIME_NAME}|\b(?:weekday|dow|season|shift|wochentag)\b"
 _CALENDAR_WORDS = r"(?i)(?:mon|tue|wed|thu|fri|sat|sun)(?:[a-z]*day|s|rs?)?\.?|[qh]\d|[ap]m"
 _SAMPLE_ROWS = 100_000
 _MOST_CANDIDATES, _MOST_COLUMNS = 12, 3
+_CALENDAR_COUNTS = (5, 7, 12)  # so many words in turn are days or months, in some language
 _LEAST_ROWS = 4  # for each label, before labels look like series
 
 
@@ -39,10 +41,10 @@ def find_id(table: LongTable, time: str | None, names: list[str]) -> tuple[str, 
     if time is not None and _repeats(cells, [time]):
         return _separating(cells, time, levels + names)
 
-    labels = [name for name in names if _is_code(cells[name])]
-    if named := [name for name in names if is_named(name, _ID_NAMES)]:
-        return tuple(name for name in named if cells[name].nunique() <= len(cells) / 2)[:1]
-    labels = [name for name in labels if _could_name_series(cells[name])]
+    for name in names:
+        if is_named(name, _ID_NAMES) and cells[name].nunique() <= len(cells) / 2:
+            return (name,)
+    labels = [name for name in names if _is_code(cells[name]) and _could_name_series(cells[name])]
     if time is None:
         return _in_rows(cells, labels)
     return tuple(name for name in labels if _takes_turns(cells[name], cells[time]))[:1]
@@ -103,8 +105,10 @@ def _could_name_series(column: pd.Series) -> bool:
         return False
     if is_named(column.name, _THING_NAMES):
         return True
-    if is_numeric_dtype(column) or is_named(column.name, _CALENDAR_NAMES):
+    if is_named(column.name, _CALENDAR_NAMES):
         return False
+    if is_numeric_dtype(column):
+        return is_named(column.name, CODE_NAME)
     words = pd.Series(column.unique()).astype(str)
     return not (words.str.fullmatch(_CALENDAR_WORDS) | month_numbers(words).notna()).all()
 
@@ -117,11 +121,7 @@ def _in_rows(cells: pd.DataFrame, labels: list[str]) -> tuple[str, ...]:
         codes, distinct = pd.factorize(cells[name])
         in_blocks = (np.diff(codes) >= 0).all()
         if in_blocks or (codes == np.arange(len(codes)) % len(distinct)).all():
-            raise ValueError(
-                f"Column {name!r} splits the rows into {listed(distinct)}, and no column holds "
-                f"times. If those are series, pass id={name!r} (--id); if the rows are one "
-                "series, pass id=() (--id with no name)."
-            )
+            raise _series_or_not(cells[name])
     return ()
 
 
@@ -133,9 +133,22 @@ def _takes_turns(labels: pd.Series, time: pd.Series) -> bool:
     codes = pd.factorize(labels[rows])[0]
     own = steps_within(axis, codes)
     merged = np.diff(np.sort(axis))
-    if np.median(own) < 1.5 * np.median(merged) or not is_steady(own):
+    if not is_steady(own) or own.mean() < 1.5 * merged.mean():
         return False
-    return is_named(labels.name, _THING_NAMES) or not is_steady(merged)
+    if is_named(labels.name, _THING_NAMES) or not is_steady(merged):
+        return True
+    words = pd.Series(labels.unique()).astype(str)
+    if len(words) in _CALENDAR_COUNTS and words.str.fullmatch(r"[^\d_ ]{2,}").all():
+        return False
+    raise _series_or_not(labels)
+
+
+def _series_or_not(labels: pd.Series) -> ValueError:
+    return ValueError(
+        f"Column {labels.name!r} splits the rows into {listed(map(str, labels.unique()))}. If "
+        f"those are series, pass id={labels.name!r} (--id); if the rows are one series, pass id=() "
+        "(--id with no name)."
+    )
 
 
 def _separating(cells: pd.DataFrame, time: str, names: list[str]) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ from zoo.text.folding import fold_name
 Names: TypeAlias = str | Iterable[str] | None
 
 _MOST_LISTED = 20
+_ROWS_NEAR_THE_HEADER = 10
 
 
 def as_names(names: Names) -> list[str]:
@@ -25,9 +26,11 @@ def match_names(frame: pd.DataFrame, names: Names, argument: str) -> tuple[str, 
     for name in as_names(names):
         close = [name] if name in frame else [c for c in frame if fold_name(c) == fold_name(name)]
         if len(close) != 1:
+            in_a_row = name in frame.head(_ROWS_NEAR_THE_HEADER).astype(str).to_numpy()
+            hint = " If the header is another row, name it with header= (--header)."
             raise ValueError(
                 f"{argument}= (--{argument}) names {name!r}, which is not a column. "
-                f"Choose from {listed(close or frame.columns)}."
+                f"Choose from {listed(close or frame.columns)}.{hint if in_a_row else ''}"
             )
         matched += close
     return tuple(dict.fromkeys(matched))

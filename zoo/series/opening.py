@@ -1,5 +1,6 @@
 """Open hours and trading days: the slots of the week in which rows occur."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -8,11 +9,12 @@ import pandas as pd
 from zoo._types import Array
 from zoo.series.calendar import DAY, MINUTE, MONDAY, WEEK, WORKWEEK, Calendar, wall_time
 
-MOST_STRAYS = 0.02  # the share of stamps that may fall in closed hours
+_MOST_STRAYS = 0.05  # the share of stamps that may fall in closed hours
 _RARE = 0.1  # of the busiest slot's count: a slot below it is closed, and its rows are strays
 _LEAST_CYCLES = 3  # days or weeks in which a slot must be absent
 _CHANCE = 0.05  # the highest accepted odds that some slot is absent by accident
-_FULL = 0.6  # the share of open slots that must have a row
+_FULL = 0.6  # with rows in fewer of the open slots, only one long closure is believable
+_CYCLES_FOR_A_STRAY = 5  # in fewer, a slot with one row may just have bad luck
 
 
 def with_open_hours(calendar: Calendar, stamps: pd.Index, sparse: bool) -> Calendar:
@@ -44,7 +46,7 @@ def with_open_hours(calendar: Calendar, stamps: pd.Index, sparse: bool) -> Calen
 
 
 def are_few_strays(strays: Array) -> bool:
-    return strays.sum() <= max(MOST_STRAYS * len(strays), 1) and not strays.all()
+    return strays.sum() <= max(_MOST_STRAYS * len(strays), 1) and not strays.all()
 
 
 def _occurring(steps: Array, size: int, sparse: bool) -> tuple[Array, Array]:
@@ -54,31 +56,40 @@ def _occurring(steps: Array, size: int, sparse: bool) -> tuple[Array, Array]:
         return counts, counts > 0
     latest = steps[steps > steps[-1] - 2 * size]
     newly_open = np.bincount(latest % size, minlength=size) == 2
-    is_stray = (counts <= _RARE * counts.max()) | ((counts == 1) & (counts.max() >= 5))
+    is_stray = (counts <= _RARE * counts.max()) | (
+        (counts == 1) & (counts.max() >= _CYCLES_FOR_A_STRAY)
+    )
     return counts, ~is_stray | newly_open
 
 
 def _open_days(days: Array, sparse: bool) -> Array:
+    """The working week is so common that two weeks of it are evidence enough."""
     counts, is_open = _occurring(days, 7, sparse)
-    weekdays = np.flatnonzero(is_open)
-    days = days[is_open[days % 7]]
-    places = days // 7 * len(weekdays) + np.searchsorted(weekdays, days % 7)
-    weeks = 2 if tuple(weekdays) == WORKWEEK else _LEAST_CYCLES
-    if counts.max() >= weeks and np.mean(np.diff(places) == 1) > _FULL:
-        return is_open
-    return np.ones(7, bool)
+    if tuple(np.flatnonzero(is_open)) == WORKWEEK and counts.max() >= 2:
+        places = days // 7 * len(WORKWEEK) + days % 7
+        if np.mean(np.diff(places) == 1) > _FULL:
+            return is_open
+    return _open_slots(days, np.ones(7, bool), sparse)
 
 
 def _open_slots(steps: Array, possible: Array, sparse: bool) -> Array:
     """Of the `possible` slots of a cycle, those not absent more often than chance explains."""
-    counts, is_open = _occurring(steps, len(possible), sparse)
+    size = len(possible)
+    counts, is_open = _occurring(steps, size, sparse)
     is_open &= possible
-    cycles = len(np.unique(steps // len(possible)))
-    if counts.max() < _LEAST_CYCLES or not is_open.any():
+    closed = possible & ~is_open
+    if counts.max() < _LEAST_CYCLES or not is_open.any() or not closed.any():
         return possible
     # The first and the last cycle are seldom whole, so the span is counted in open slots.
-    places = steps // len(possible) * is_open.sum() + is_open.cumsum()[steps % len(possible)]
-    span = min(places[-1] - places[0] + 1, cycles * is_open.sum())
-    absent = max(1 - counts[is_open].sum() / (span + 1), 0)
-    chances = span // is_open.sum()
-    return is_open if is_open.sum() * absent**chances < _CHANCE else possible
+    width = int(is_open.sum())
+    places = steps // size * width + is_open.cumsum()[steps % size]
+    span = min(places[-1] - places[0] + 1, len(np.unique(steps // size)) * width)
+    absent = 1 - min(counts[is_open].sum(), span) / (span + 1)
+    closures = (closed & ~np.roll(closed, 1)).sum()
+    if absent > 1 - _FULL and closures > 1:
+        return possible
+    cycles = span // width
+    strays = min(counts[closed].min(), cycles)
+    # At most the odds that one slot has so few rows, in logarithms since there may be many cycles.
+    log_odds = math.log(math.comb(cycles, strays)) + (cycles - strays) * math.log(absent)
+    return is_open if log_odds < math.log(_CHANCE / width) else possible

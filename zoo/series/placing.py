@@ -88,6 +88,8 @@ def _place(rows: Rows, schema: Schema, fitted: bool, notes: list[str]) -> Placed
 
 
 def _resampled(rows: Rows, schema: Schema, notes: list[str]) -> tuple[Rows, int]:
+    if schema.repeats == "last":  # in time, wherever it is in the file
+        rows = rows.take(rows.times.to_series().argsort(kind="stable").to_numpy())
     bins = into_bins(rows.times, str(schema.every))
     rows = replace(rows, times=bins.labels)
     if schema.repeats != "sum":

@@ -24,7 +24,7 @@ _WORDS = {
 _ALIASES = {word: alias for alias, words in _WORDS.items() for word in words.split()}
 _DATED_BY_START = (offsets.MonthBegin, offsets.QuarterBegin, offsets.YearBegin, offsets.BDay)
 _DATED_BY_END = (offsets.Week, offsets.MonthEnd, offsets.QuarterEnd, offsets.YearEnd)
-_USUAL_GAPS = 0.99  # the quantile of the gaps between stamps up to which a gap is usual
+_NEARLY = 0.85  # of the usual gap between stamps, since months differ in length
 
 
 @dataclass(frozen=True)
@@ -38,14 +38,21 @@ class Bins:
     stride: int = 0  # in microseconds, if all bins are equally long
 
     def partial(self, observed: Array) -> Array:
-        """Which stamps are in a first or last bin that the observed stamps do not span."""
-        distinct = np.unique(self.ticks[observed])
-        if len(distinct) < 2:
+        """Which stamps are in a first bin that starts late, or a last one that ends early."""
+        ticks = pd.Series(self.ticks[observed]).groupby(self.starts[observed])
+        ends = pd.Series(self.ends[observed]).groupby(self.starts[observed]).first()
+        if len(ends) < 2:
             return np.zeros(len(self.ticks), bool)
-        gap = np.quantile(np.diff(distinct), _USUAL_GAPS, method="higher")
-        at_start = (self.starts <= distinct[0] - gap) & (self.ends > distinct[0])
-        at_end = (self.starts <= distinct[-1]) & (self.ends > distinct[-1] + gap * (1 + 1e-6))
-        return at_start | at_end
+        gap = _NEARLY * np.median(np.diff(np.unique(self.ticks[observed])))
+
+        def stands_out(idle: float, others: pd.Series) -> bool:
+            return idle - others.max() >= max(gap, others.max() - others.min())
+
+        before = ticks.min() - ends.index
+        after = ends - ticks.max()
+        late = stands_out(before.iloc[0], before.iloc[1:])
+        early = stands_out(after.iloc[-1], after.iloc[:-1])
+        return (late & (self.starts == ends.index[0])) | (early & (self.starts == ends.index[-1]))
 
 
 def into_bins(times: pd.Index, every: str | float) -> Bins:

@@ -34,12 +34,14 @@ class Rows:
 
     def keep(self, kept: Array) -> Self:
         """These rows alone, and the series that still have any."""
-        if kept.all():
-            return self
+        return self if kept.all() else self.take(np.flatnonzero(kept))
+
+    def take(self, kept: Array) -> Self:
+        """The rows at these positions, in this order."""
         used, series = np.unique(self.series[kept], return_inverse=True)
         return replace(
             self,
-            cells=self.cells[kept],
+            cells=self.cells.iloc[kept],
             places=self.places[kept],
             y=self.y[kept],
             times=self.times[kept],

@@ -9,7 +9,7 @@ from pandas.api.types import is_numeric_dtype
 
 from zoo.series.calendar import as_times
 from zoo.series.naming import cell_of
-from zoo.tables.dates import YEAR, find_dates
+from zoo.tables.dates import YEAR, find_dates, parse_clock
 from zoo.tables.names import PERIOD_NAME, is_named
 
 _LEAST_COMPACT_DATE = 160_001  # January 1600
@@ -51,6 +51,8 @@ def read_times(column: pd.Series, numbered: bool = False) -> Times:
                 "(--date-format), or number the steps 1, 2, 3."
             )
         return Times(as_times(numbers)[codes])
+    if (clocks := parse_clock(text.str.lower())).notna().all():
+        return Times(pd.Index(clocks.dt.total_seconds())[codes])
     if (labelled := numbers_in_labels(text)) is not None:
         return Times(as_times(labelled)[codes])
 

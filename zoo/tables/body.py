@@ -56,6 +56,8 @@ def find_body(grid: Grid, header_rows: list[int], notes: list[str]) -> Body:
 
 
 def _without_blanks(cells: pd.DataFrame) -> pd.DataFrame:
+    if len(cells) and (cells.iloc[0] != "").all() and (cells.iloc[:, 0] != "").all():
+        return cells
     filled = (cells != "").to_numpy(bool)
     if not filled.any():
         raise ValueError("The file is empty, or ends above its header. Export the table again.")
@@ -132,7 +134,7 @@ def _ends_in_sum(cells: pd.Series) -> bool:
 
 def _without_copies(body: pd.DataFrame, header: np.ndarray, notes: list[str]) -> pd.DataFrame:
     """Drop the rows of the header where they come again, as in files that were appended."""
-    suspects = body[body.iloc[:, -1].isin(header[:, -1]) & body.iloc[:, 0].isin(header[:, 0])]
+    suspects = body[np.logical_or.reduce([body.iloc[:, 0] == cell for cell in header[:, 0]])]
     copies = suspects.index[(suspects.to_numpy()[:, None] == header).all(axis=2).any(axis=1)]
     if not len(copies):
         return body

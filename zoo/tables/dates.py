@@ -189,7 +189,8 @@ def _from_digits(text: pd.Series) -> Dates | None:
             if values.notna().all():
                 return Dates(values, form=f"dates like {text.iloc[0]} = {values.iloc[0]:%d %b %Y}")
     numbers = text.str.replace(",", ".").astype(float)
-    if is_named(text.name, f"{DATE_NAME}|^month$") and numbers.between(*_SPREADSHEET_DAYS).all():
+    named_as_dates = is_named(text.name, f"{DATE_NAME}|^month$")
+    if numbers.between(*_SPREADSHEET_DAYS).all() and (named_as_dates or _in_minutes(numbers)):
         values = pd.to_datetime(numbers, unit="D", origin="1899-12-30").dt.round("s")
         return Dates(values, form="spreadsheet day numbers")
     if text.str.fullmatch(rf"{YEAR}[01]\d[0-3]\d[0-2]\d").mean() > 0.9:
@@ -200,6 +201,15 @@ def _from_digits(text: pd.Series) -> Dates | None:
             values = pd.to_datetime(microseconds, unit="us", utc=True)
             return Dates(values, form="Unix time, in UTC")
     return None
+
+
+def _in_minutes(days: pd.Series) -> bool:
+    """Whether the fractions are minutes of a day, as in 45363.2917, and not decimal seconds."""
+
+    def is_whole(numbers: pd.Series) -> bool:
+        return bool(((numbers - numbers.round()).abs() < 0.01).all())
+
+    return is_whole(days * 24 * 60) and not is_whole(days * 1000)
 
 
 def _from_words(text: pd.Series, order: str | None) -> Dates | None:

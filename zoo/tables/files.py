@@ -1,5 +1,6 @@
 """From a file to its cells: size limits, decompression, encodings and workbooks."""
 
+import codecs
 import gzip
 import math
 import zipfile
@@ -45,26 +46,26 @@ def read_text(path: Path, encoding: str | None, notes: list[str]) -> bytes:
         found = min(valid, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
         if found is None:
             raise _not_text(path, encoding)
-        text = str(found)
         if found.encoding != "utf_8":
+            data = str(found).encode()
             name = found.encoding.replace("_", "-")
             notes.append(f"The text was read as {name}; encoding= (--encoding) names another.")
     else:
         try:
-            text = data.decode(encoding)
+            data = data.decode(encoding).encode()
         except LookupError as error:
             raise ValueError(
                 f"Unknown encoding={encoding!r} (--encoding). Try 'cp1252'."
             ) from error
         except UnicodeError as error:
             raise _not_text(path, encoding) from error
-    if "\0" in text:
+    if b"\0" in data:
         raise _not_text(path, encoding)
-    if not text or text.isspace():
+    if not data or data.isspace():
         raise ValueError(f"{path} is empty. Export the table again.")
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return text.lstrip("\ufeff").encode()
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return data.removeprefix(codecs.BOM_UTF8)
 
 
 def read_excel(path: Path, sheet: str | int | None, notes: list[str]) -> pd.DataFrame:

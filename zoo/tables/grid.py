@@ -8,12 +8,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from zoo.tables.files import check_size
-from zoo.tables.numerals import looks_numeric
+from zoo.tables.numerals import as_arrow, by_column, looks_numeric
 
 _HEAD_LINES, _TAIL_LINES = 200, 20  # the sample that shows the separator and the width
 _SAMPLE_BYTES = 1 << 22
@@ -161,5 +163,17 @@ def _find_separator(lines: list[str]) -> str | None:
 
 
 def _tidy(cells: pd.DataFrame) -> pd.DataFrame:
-    stripped = pd.DataFrame({label: column.str.strip() for label, column in cells.items()})
+    stripped = pd.DataFrame(by_column(_stripped, dict(cells.items())))
     return stripped.set_axis(pd.RangeIndex(1, len(cells) + 1))
+
+
+def _stripped(column: pd.Series) -> pd.Series:
+    """Most columns have no white space at all, which their bytes show far faster than stripping."""
+    text = as_arrow(column)
+    buffers = [chunk.buffers()[2] for chunk in text.chunks]
+    lowest = min((np.frombuffer(data, np.int8).min() for data in buffers if data), default=0)
+    if lowest > ord(" "):
+        return column
+    if lowest < 0:  # beyond ASCII, where there are other spaces
+        return column.str.strip()
+    return pc.ascii_trim_whitespace(text).to_pandas().set_axis(column.index)

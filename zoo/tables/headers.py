@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from zoo.tables.dates import YEAR
 from zoo.tables.grid import Grid
 from zoo.tables.kinds import ColumnKinds, Kind, kind_of
 from zoo.tables.names import TIME_NAME, is_named
@@ -188,15 +189,11 @@ def stack_levels(frame: pd.DataFrame, header: np.ndarray, notes: list[str]) -> p
 
 
 def _counts_up(row: np.ndarray) -> bool:
-    """Whether a row names its columns by positions or by years: 2019, 2020, 2021."""
-    numbers = np.array(
-        [int(cell) for cell in row if cell.isdecimal() and len(cell) in (1, 2, 3, 4, 6)]
-    )
-    steps = np.diff(numbers)
-    if len(numbers) > 1 and numbers.min() > 1800:
-        years = numbers if numbers.max() < 10_000 else numbers // 100
+    """Whether a row names its columns by positions, or by years or dates: 2019, 2020, 2021."""
+    digits = [cell for cell in row if cell.isdecimal() and len(cell) <= len("20240131")]
+    steps = np.diff([int(cell) for cell in digits])
+    if len(digits) > 1 and all(re.fullmatch(rf"{YEAR}(?:\d\d)*", cell) for cell in digits):
         ordered = (steps > 0).all() or (steps < 0).all()
         # Two or three measurements may be in order by chance, but hardly a step apart.
-        regular = len(numbers) > 3 or (np.abs(steps) == 1).all()
-        return bool(years.max() < 2200 and ordered and regular)
-    return len(numbers) > 2 and bool((steps == 1).all())
+        return bool(ordered and (len(digits) > 3 or (np.abs(steps) == 1).all()))
+    return len(digits) > 2 and bool((steps == 1).all())

@@ -8,9 +8,9 @@ from zoo.tables.dates import parse_clock
 from zoo.tables.days import MONTHS, QUARTERS, from_parts, from_weeks
 
 _PARTS = {
-    "year": "(iso|epi|mmwr)?.?year|yr|yyyy|jahr|année|año|ano",
+    "year": "(iso|epi|mmwr)?.?year|yr|yy|yyyy|jahr|année|año|ano",
     "quarter": "quarter|qtr|quartal|trimestre",
-    "month": "month|mnth|mon|mo|month.?name|monat|mois|mes",
+    "month": "month|(?-i:MM)|mnth|mon|mo|month.?name|monat|mois|mes",
     "week": "(iso|epi|mmwr)?.?week|wk|week.?(no|num|number|of.?year)|kw",
     "day_of_year": "doy|yday|jday|day.?of.?(the.?)?year|julian.?day|ordinal.?day",
     "day": "day|dy|dd|day.?of.?month|date|tag|jour|d[ií]a",

@@ -1,17 +1,25 @@
 """Numbers as they are displayed: currency signs, thousands marks, K/M/B, accounting negatives."""
 
 import re
+import unicodedata
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+Label = TypeVar("Label")
+Result = TypeVar("Result")
+
 _MARKERS = "na n/a n.a. #n/a <na> nan nat null none \\n . .. ... - -- \u2013 \u2014 ? $-"
-MISSING = frozenset(["", *_MARKERS.split()])
+_SPREADSHEET_ERRORS = "#div/0! #value! #ref! #num! #name? #null!"
+MISSING = frozenset(["", *_MARKERS.split(), *_SPREADSHEET_ERRORS.split()])
 MARK_NAMES = {".": "point", ",": "comma"}
 
 _CURRENCY = r"(?:US|[RAC])?\$|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|zł|kr"
@@ -49,7 +57,7 @@ _GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
 
 def looks_numeric(cell: str) -> bool:
     """Whether one cell has the rough shape of a number, whichever the decimal mark."""
-    return _ROUGH.fullmatch(cell) is not None
+    return _ROUGH.fullmatch(unicodedata.normalize("NFKC", cell)) is not None
 
 
 @dataclass(frozen=True)
@@ -102,6 +110,8 @@ def find_numerals(cells: pd.Series, amounts: bool = False) -> Numerals | None:
     if (numerals := _plain(text)) is not None:
         return numerals
 
+    if _any(text, "[\uff10-\uff19]"):  # full-width digits
+        text = pc.utf8_normalize(text, "NFKC")
     units = pc.struct_field(pc.extract_regex(text, f"(?P<unit>{_CURRENCY}|%)"), "unit")
     currencies = pc.count_distinct(units).as_py()
     amounts = amounts or currencies == 1 or _any(text, r"[.,]|[eE][-+]")
@@ -114,6 +124,14 @@ def find_numerals(cells: pd.Series, amounts: bool = False) -> Numerals | None:
     if not _any(text, "[.,]") and _holds_codes(text):
         return None
     return Numerals(text)
+
+
+def by_column(
+    function: Callable[[pd.Series], Result], columns: dict[Label, pd.Series]
+) -> dict[Label, Result]:
+    """Apply a function to each column, on threads: Arrow's kernels release the interpreter."""
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return dict(zip(columns, pool.map(function, columns.values()), strict=True))
 
 
 def as_arrow(cells: pd.Series) -> pa.ChunkedArray:

@@ -17,7 +17,7 @@ from zoo.tables.grid import sheet_grid, text_grid
 from zoo.tables.headers import stack_levels
 from zoo.tables.joining import join_dates
 from zoo.tables.names import CODE_NAME, TIME_NAME, is_named
-from zoo.tables.numerals import MARK_NAMES, Numerals, find_numerals, first_present
+from zoo.tables.numerals import MARK_NAMES, Numerals, by_column, find_numerals, first_present
 from zoo.tables.options import ALL_REAL, Codes, as_codes, numeric_codes, pack_rows
 from zoo.text.folding import fold_name
 
@@ -186,8 +186,8 @@ def _mask_codes(frame: pd.DataFrame, codes: list[str], notes: list[str]) -> None
 def _type_dates(
     columns: Cells, order: str | None, date_format: str | None, notes: list[str]
 ) -> dict[str, Dates]:
-    if date_format is not None:
-        texts = {name: c.astype("str") for name, c in columns.items() if c.dtype.kind != "M"}
+    if date_format is not None and not any(cells.dtype.kind == "M" for cells in columns.values()):
+        texts = {name: cells.astype("str") for name, cells in columns.items()}
         return {name: Dates(dates) for name, dates in formatted_dates(texts, date_format).items()}
     found: dict[str, Dates | None] = {}
     undecided: dict[str, AmbiguousDates] = {}
@@ -210,13 +210,14 @@ def _type_dates(
 
 
 def _type_numbers(columns: Cells, source: _Source, decimal: str | None, notes: list[str]) -> Cells:
-    found: dict[str, Numerals] = {}
-    for name, cells in columns.items():
-        if source.stored is not None:
-            cells = cells.mask(source.stored[name].notna(), "")
-        numerals = find_numerals(cells)
-        if numerals and not (is_named(name, CODE_NAME) and _would_respell(cells)):
-            found[name] = numerals
+    written = columns
+    if source.stored is not None:
+        written = {n: cells.mask(source.stored[n].notna(), "") for n, cells in columns.items()}
+    found = {
+        name: numerals
+        for name, numerals in by_column(find_numerals, written).items()
+        if numerals and not (is_named(name, CODE_NAME) and _would_respell(written[name]))
+    }
     marks = _decimal_marks(found, columns, decimal, source.usual_mark, notes)
 
     typed = {}
