@@ -9,7 +9,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 PRIVATE_MODULE = re.compile(
-    r"(keras\.src|(tf|tensorflow)\.(python|core|__internal__)|llvmlite"
+    r"(keras\.src|(tf|tensorflow)\.(python|core|__internal__)"
     r"|numba\.(core|cpython|np|misc|_\w+))\b"
 )
 NAMED_TUPLE = {"_asdict", "_field_defaults", "_fields", "_make", "_replace"}

@@ -3,13 +3,16 @@
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import tensorflow as tf
+from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 
 from zoo._io.noise import muted
 from zoo._types import Config
 
 from . import saved_model
+from .flatbuffer import add_opcode, editing
 from .servable import Runner, Servable
 
 
@@ -19,6 +22,23 @@ def write(servable: Servable, path: Path) -> None:
         converter = tf.lite.TFLiteConverter.from_saved_model(folder, ["serving_default"])
         with muted():
             path.write_bytes(converter.convert())
+    with editing(path) as model:
+        _use_select_v2(model)
+
+
+def _use_select_v2(model: schema.ModelT) -> None:
+    """The converter writes SELECT where nothing is broadcast. Micro has only SELECT_V2."""
+    opcode = add_opcode(model, schema.BuiltinOperator.SELECT_V2)
+    for graph in model.subgraphs:
+        for operator in graph.operators or ():
+            code = model.operatorCodes[operator.opcodeIndex]
+            if code.builtinCode != schema.BuiltinOperator.SELECT:
+                continue
+            shapes = [graph.tensors[index].shape for index in operator.inputs]
+            if all(np.array_equal(shape, shapes[0]) for shape in shapes):
+                operator.opcodeIndex = opcode
+                operator.builtinOptionsType = schema.BuiltinOptions.SelectV2Options
+                operator.builtinOptions = schema.SelectV2OptionsT()
 
 
 def load(path: Path) -> Runner:

@@ -7,9 +7,10 @@ runtimes have DEQUANTIZE, though Micro's takes only one scale for a whole tensor
 import copy
 from pathlib import Path
 
-import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+
+from zoo.serving.flatbuffer import add_opcode, editing
 
 from .rounding import is_weight_matrix, rounded
 
@@ -18,8 +19,12 @@ _NO_BUFFER = 0
 
 
 def quantize(path: Path) -> None:
-    model = schema.ModelT.InitFromPackedBuf(path.read_bytes(), 0)
-    opcode = _add_opcode(model)
+    with editing(path) as model:
+        _quantize_model(model)
+
+
+def _quantize_model(model: schema.ModelT) -> None:
+    opcode = add_opcode(model, schema.BuiltinOperator.DEQUANTIZE, _DEQUANTIZE_VERSION)
     scales: dict[int, float] = {}  # by buffer, as tensors can share one
     for graph in model.subgraphs:
         for index, tensor in enumerate(list(graph.tensors)):
@@ -34,17 +39,6 @@ def quantize(path: Path) -> None:
                     scales[tensor.buffer] = scale.item()
             if tensor.buffer in scales:
                 _compute_from_integers(graph, index, scales[tensor.buffer], opcode)
-    builder = flatbuffers.Builder()
-    builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
-    path.write_bytes(builder.Output())
-
-
-def _add_opcode(model: schema.ModelT) -> int:
-    code = schema.OperatorCodeT()
-    code.builtinCode = code.deprecatedBuiltinCode = schema.BuiltinOperator.DEQUANTIZE
-    code.version = _DEQUANTIZE_VERSION
-    model.operatorCodes = [*(model.operatorCodes or ()), code]
-    return len(model.operatorCodes) - 1
 
 
 def _compute_from_integers(graph: schema.SubGraphT, index: int, scale: float, opcode: int) -> None:
