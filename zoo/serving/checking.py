@@ -29,6 +29,7 @@ class Deviation:
 
     absolute: float = 0.0
     relative: float = 0.0  # to the largest value in the same case
+    largest: float = _SMALLEST_SCALE  # value in any case
     changed: int = 0  # labels, texts or whole numbers that differ
     compared: int = 0
 
@@ -89,4 +90,5 @@ def _add(deviation: Deviation, actual: Array, expected: Array) -> None:
         scale = float(np.abs(wanted).max(initial=_SMALLEST_SCALE))
         deviation.absolute = max(deviation.absolute, error)
         deviation.relative = max(deviation.relative, error / scale)
+        deviation.largest = max(deviation.largest, scale)
         deviation.compared += wanted.size

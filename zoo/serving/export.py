@@ -209,13 +209,14 @@ def _quantized(servable: Servable, draft: Path, format: str) -> Config:
     errors = {}
     for name, deviation in deviations.items():
         changed = deviation.changed / max(deviation.compared, 1)
-        if (worst := max(changed, deviation.relative)) > _QUANTIZED_TOLERANCE:
+        relative = deviation.absolute / deviation.largest
+        if (worst := max(changed, relative)) > _QUANTIZED_TOLERANCE:
             raise ValueError(
                 f"In 8 bits, the output {name!r} is {worst:.0%} off the original's, so the export "
                 "was discarded. Export this model without quantize."
             )
         if results[name].dtype.kind == "f":
-            errors[name] = {"absolute": deviation.absolute, "relative": deviation.relative}
+            errors[name] = {"absolute": deviation.absolute, "relative": relative}
         else:
             errors[name] = {"share_changed": changed}
     sizes = {"bytes": draft.stat().st_size, "float_bytes": float_bytes}
