@@ -84,6 +84,28 @@ def test_convert_there_and_back():
     assert_allclose(back(X), model(X), atol=1e-5)
 
 
+class Leaky(keras.Layer):
+    """A user's cell, which is not registered with Keras."""
+
+    state_size = 3
+
+    def build(self, shape):
+        self.kernel = self.add_weight((shape[-1], 3))
+
+    def call(self, x, states):
+        pooled = keras.ops.mean(x, 1) if len(x.shape) > 2 else x
+        state = 0.5 * states[0] + keras.ops.tanh(keras.ops.matmul(pooled, self.kernel))
+        return state, [state]
+
+
+@pytest.mark.parametrize(("x", "path"), [(X, "kernel"), (X[:, :, None], "portable")])
+def test_convert_takes_a_users_cell_where_steps_are_vectors(x, path):
+    model = keras.Sequential([keras.Input(x.shape[1:]), keras.layers.RNN(Leaky(), name="rnn")])
+    fast = zoo.convert(model)
+    assert zoo.layers.paths(fast)["rnn"].name == path
+    assert_allclose(fast(x), model(x), atol=1e-5)
+
+
 def test_fitting_many_lengths_stops_tracing(tiny, monkeypatch):
     model = tiny("gru", any_length=True, num_layers=1)[0]
     model.compile("adam", "mse")

@@ -4,6 +4,7 @@ That Python checks the arguments' form again, which costs as much as a small net
 """
 
 from collections.abc import Callable, Iterator
+from typing import TypeAlias
 
 import tensorflow as tf
 
@@ -11,7 +12,7 @@ from zoo._types import Nested, Tensor
 
 from .capability import Capability, expect
 
-Function = tf.types.experimental.ConcreteFunction
+Function: TypeAlias = tf.types.experimental.ConcreteFunction
 SINGLE_THREADED = "SINGLE_THREADED_EXECUTOR"
 
 
@@ -51,6 +52,11 @@ def flat_batches(iterator: tf.data.Iterator) -> Iterator[list[Tensor]]:
 
 
 def _check() -> None:
+    with tf.device("/CPU:0"):  # the single-threaded executor takes no second device
+        _check_one_step()
+
+
+def _check_one_step() -> None:
     weight = tf.Variable(3.0)
 
     def step(batch: Nested) -> Tensor:

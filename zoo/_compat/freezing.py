@@ -1,10 +1,12 @@
 """Turn the variables that a traced function reads into constants."""
 
+from typing import TypeAlias
+
 import tensorflow as tf
 
 from .capability import Capability, expect
 
-Function = tf.types.experimental.ConcreteFunction
+Function: TypeAlias = tf.types.experimental.ConcreteFunction
 
 
 def frozen(function: Function) -> Function:

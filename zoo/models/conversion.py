@@ -33,10 +33,11 @@ def convert(model: keras.Model, to: str = "zoo") -> keras.Model:
             "keras.layers.LSTM, and so on."
         )
     copier = _Copier(to_zoo=to == "zoo")
-    if to == "zoo" and isinstance(model, keras.Sequential):
-        converted = copier.sequential(model, Sequential)
-    else:
-        converted = copier.copy(model)
+    with keras.saving.custom_object_scope(_own_classes(model)):
+        if to == "zoo" and isinstance(model, keras.Sequential):
+            converted = copier.sequential(model, Sequential)
+        else:
+            converted = copier.copy(model)
     if model.built:
         for new, old in zip(_weights(converted), _weights(model), strict=True):
             new.assign(old)
@@ -81,7 +82,25 @@ class _Copier:
             config[key] = keras.saving.serialize_keras_object(self.copy(inner))
         if isinstance(layer, keras.layers.LSTM | keras.layers.GRU):
             config["use_cudnn"] = layer.use_cudnn
-        return self._classes.get(type(layer), type(layer)).from_config(config)
+        kind = type(layer)
+        if kind is not keras.layers.RNN or _reads_vectors(layer):
+            kind = self._classes.get(kind, kind)
+        return kind.from_config(config)
+
+
+def _own_classes(model: keras.Model) -> dict[str, type[keras.Layer]]:
+    """The user's layers and cells, which a config names and Keras could not otherwise find."""
+    kinds = {type(layer) for layer in all_layers(model)}
+    own = (kind for kind in kinds if kind.__module__.split(".")[0] not in ("keras", "zoo"))
+    return {keras.saving.get_registered_name(kind): kind for kind in own}
+
+
+def _reads_vectors(layer: keras.layers.RNN) -> bool:
+    """Keras's `RNN` also takes images and nested inputs at each step, which zoo's does not."""
+    built_with = layer.get_build_config() or {}
+    shapes = built_with.get("shapes_dict", built_with)
+    shape = shapes.get("sequences_shape") or shapes.get("input_shape")
+    return shape is None or (len(shape) == 3 and isinstance(shape[-1], int))
 
 
 def _wrapped(layer: keras.Layer) -> dict[str, keras.Layer]:

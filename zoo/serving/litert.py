@@ -12,7 +12,7 @@ from zoo._io.noise import muted
 from zoo._types import Config
 
 from . import saved_model
-from .flatbuffer import add_opcode, editing
+from .flatbuffer import Table, add_opcode, editing
 from .servable import Runner, Servable
 
 
@@ -26,7 +26,7 @@ def write(servable: Servable, path: Path) -> None:
         _use_select_v2(model)
 
 
-def _use_select_v2(model: schema.ModelT) -> None:
+def _use_select_v2(model: Table) -> None:
     """The converter writes SELECT where nothing is broadcast. Micro has only SELECT_V2."""
     opcode = add_opcode(model, schema.BuiltinOperator.SELECT_V2)
     for graph in model.subgraphs:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from typing import TypeVar
 
 import keras
 import numpy as np
@@ -13,6 +14,7 @@ from zoo._types import Array, Arrays, Config, Nested, Tensor, Tensors
 from zoo.layers import Masking, probes
 from zoo.layers.states import state_variables
 
+Size = TypeVar("Size", int, int | None)
 Runner = Callable[[Arrays], Tensors]  # an export in its runtime: named inputs to named outputs
 _TOLERANCE = 1e-4
 _HALF_PRECISION_TOLERANCE = 3e-2
@@ -38,7 +40,7 @@ def named(outputs: Nested) -> Tensors:
     return {f"output_{index}": output for index, output in enumerate(keras.tree.flatten(outputs))}
 
 
-def sized(spec: tf.TensorSpec, batch: int | None, steps: int | None) -> list[int | None]:
+def sized(spec: tf.TensorSpec, batch: Size, steps: Size) -> list[Size]:
     """The shape of `spec`, with these sizes wherever its own are free."""
     return [spec.shape[0] or batch, *(size or steps for size in spec.shape[1:])]
 

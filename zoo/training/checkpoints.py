@@ -1,7 +1,6 @@
 """Resume a killed run exactly: every variable, the shuffling seed and the callbacks' counters."""
 
 import json
-import shutil
 import sys
 import warnings
 import zipfile
@@ -90,9 +89,6 @@ class Checkpoint(keras.callbacks.Callback):
         return {f"{type(callback).__name__}_{i}": callback for i, callback in enumerate(found)}
 
     def on_train_begin(self, logs: Config | None = None) -> None:
-        if self.writes:
-            for leftover in self.path.parent.glob(f".{_FILE}.*.partial"):
-                shutil.rmtree(leftover)
         if not self.arrays:
             return
         self.run.build()

@@ -215,7 +215,7 @@ def _watches_batches(callback: keras.callbacks.Callback, phase: str) -> bool:
 
 
 def _flattened(logs: Tensors) -> Tensors:
-    flat = {}
+    flat: Tensors = {}
     for name, value in logs.items():
         flat |= _flattened(value) if isinstance(value, dict) else {name: value}
     return flat

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from zoo.serving.flatbuffer import add_opcode, editing
+from zoo.serving.flatbuffer import Table, add_opcode, editing
 
 from .rounding import is_weight_matrix, rounded
 
@@ -23,7 +23,7 @@ def quantize(path: Path) -> None:
         _quantize_model(model)
 
 
-def _quantize_model(model: schema.ModelT) -> None:
+def _quantize_model(model: Table) -> None:
     opcode = add_opcode(model, schema.BuiltinOperator.DEQUANTIZE, _DEQUANTIZE_VERSION)
     scales: dict[int, float] = {}  # by buffer, as tensors can share one
     for graph in model.subgraphs:
@@ -41,7 +41,7 @@ def _quantize_model(model: schema.ModelT) -> None:
                 _compute_from_integers(graph, index, scales[tensor.buffer], opcode)
 
 
-def _compute_from_integers(graph: schema.SubGraphT, index: int, scale: float, opcode: int) -> None:
+def _compute_from_integers(graph: Table, index: int, scale: float, opcode: int) -> None:
     """Turn a constant into the result of DEQUANTIZE, just before its first use."""
     tensor = graph.tensors[index]
     stored = copy.copy(tensor)
