@@ -2,46 +2,56 @@
 
 import dataclasses
 import functools
+import html
 
 import numpy as np
 import pandas as pd
 
-from zoo.evaluation.scores import clear_gain, point_scores
+from zoo._types import Array
 from zoo.series.panel import Panel
 
-_RIVALS = ("network", "dense", "naive", "seasonal_naive")
+from .scores import point_scores
+from .verdicts import compare
+
+BASELINES = ("naive", "seasonal_naive", "recent_average", "zero")
+_MEMBERS = ("pretrained", "network", "dense", "linear")
+_IN_WORDS = {"recent_average": "a recent average", "zero": "always forecasting zero"}
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(repr=False)
 class Backtest:
-    """`forecasts` has the columns of `predict`, then `actual`, a column for each baseline,
-    `network` (before blending), `fold`, `ahead` and `mase_scale`."""
+    """`forecasts` has the columns of `predict`, `actual`, a column for each baseline and for each
+    member before blending, `mase_scale`, `rmsse_scale`, `fold` and `ahead`."""
 
     forecasts: pd.DataFrame
-    panel: Panel = dataclasses.field(repr=False)
+    panel: Panel
     name: str
     levels: list[float]
-    mean: bool
+    mean: bool  # most of the points are means, which squared errors judge fairly
     notes: list[str]
 
     @property
     def models(self) -> dict[str, str]:
         """The column that holds each model's forecasts."""
-        rivals = [name for name in _RIVALS if name in self.forecasts and name != self.name]
-        return {self.name: "forecast", **{name: name for name in rivals}}
+        rivals = [name for name in (*_MEMBERS, *BASELINES) if name in self.forecasts]
+        return {self.name: "forecast"} | {name: name for name in rivals if name != self.name}
 
     @property
     def keys(self) -> list[str]:
         """The columns that tell one series from another."""
         columns = self.panel.schema.columns
-        return [*columns.id, *["target"] * (len(columns.target) > 1)]
+        return [*columns.id, "target"] if len(columns.target) > 1 else list(columns.id)
+
+    @functools.cached_property
+    def _windows(self) -> Array:
+        return self.forecasts.groupby([*self.keys, "fold"], observed=True).ngroup().to_numpy()
 
     @functools.cached_property
     def scores(self) -> pd.DataFrame:
         """Columns model, metric and value. Coverage is a share from 0 to 1."""
         table, rows = self.forecasts, []
         for model, column in self.models.items():
-            scores = point_scores(table["actual"], table[column], table["mase_scale"])
+            scores = point_scores(table, column, self._windows)
             for level in self.levels if column == "forecast" else ():
                 ends = table[f"lower_{level:g}"], table[f"upper_{level:g}"]
                 scores[f"coverage_{level:g}"] = table["actual"].between(*ends).mean()
@@ -51,33 +61,47 @@ class Backtest:
     @property
     def table(self) -> pd.DataFrame:
         """`scores`, with a row a model."""
-        return self.scores.pivot_table("value", "model", "metric", sort=False)
+        return self.scores.pivot_table("value", "model", "metric", sort=False, dropna=False)
 
     def errors(self) -> pd.DataFrame:
-        """Each model's absolute errors, scaled as in MASE."""
-        table, scale = self.forecasts, self.forecasts["mase_scale"]
-        scale = scale if scale.notna().any() else 1.0
+        """Each model's absolute errors, scaled as in MASE; unscaled if every history is constant."""
+        return self._errors("mase_scale")
+
+    def _errors(self, scale: str) -> pd.DataFrame:
+        table = self.forecasts
         errors = {name: table[column] - table["actual"] for name, column in self.models.items()}
-        return pd.DataFrame(errors).abs().div(scale, axis=0)
+        return pd.DataFrame(errors).abs().div(table[scale] if table[scale].any() else 1.0, axis=0)
 
     @property
     def verdict(self) -> str:
-        """Whether the forecaster beat the better of naive and seasonal naive, in one sentence."""
-        groups = [self.forecasts[key] for key in (*self.keys, "fold")]
-        losses = (self.errors() ** (1 + self.mean)).groupby(groups).mean().dropna()
-        rival = losses[["naive", "seasonal_naive"]].mean().idxmin()
-        ours, theirs = losses[self.name].to_numpy(), losses[rival].to_numpy()
-        power, words = 1 / (1 + self.mean), str(rival).replace("_", " ")
-        change = (ours.mean() / theirs.mean()) ** power - 1 if theirs.any() else float(ours.any())
+        """Whether the forecaster beat the best baseline, by the measure that fits its point."""
+        if self.mean:
+            losses = np.sqrt((self._errors("rmsse_scale") ** 2).groupby(self._windows).mean())
+        else:
+            losses = self.errors().groupby(self._windows).mean()
+        losses = losses.dropna()
+        rival = str(losses[list(BASELINES)].mean().idxmin())
         time = self.panel.schema.columns.time or "step"
         periods = len(self.forecasts.drop_duplicates([*self.keys, time]))
-        independent = min(len(ours), periods / self.forecasts["ahead"].max())
-        if change < -0.01 and independent > 1 and clear_gain(ours, theirs, independent) > 2:
-            return f"In the backtest the model beats {words}: its error is {-change:.0%} lower."
-        if change < -0.01:
+        found = compare(losses[self.name], losses[rival], periods / self.forecasts["ahead"].max())
+
+        words = _IN_WORDS.get(rival, rival.replace("_", " "))
+        subject = "The previous forecast" if self.name == "previous" else "In the backtest the model"
+        measure = "its error (RMSSE) is" if self.mean else "its error is"
+        if found.beats:
+            return f"{subject} beats {words}: {measure} {-found.change:.0%} lower."
+        if found.is_lower:
             return (
-                f"In the backtest the model does not beat {words} clearly: its error is "
-                f"{-change:.0%} lower, which could be chance."
+                f"{subject} does not beat {words} clearly: {measure} {-found.change:.0%} lower, "
+                "which could be chance."
             )
-        gap = "about the same" if np.abs(change) <= 0.01 else f"{change:.0%} higher"
-        return f"In the backtest the model does not beat {words}: its error is {gap}."
+        gap = "about the same" if found.is_level else f"{found.change:.0%} higher"
+        return f"{subject} does not beat {words}: {measure} {gap}."
+
+    def __repr__(self) -> str:
+        table = self.table.rename_axis(index=None, columns=None)
+        return f"{table.to_string(float_format='{:.4g}'.format, na_rep='-')}\n\n{self.verdict}"
+
+    def _repr_html_(self) -> str:
+        table = self.table.to_html(float_format="{:.4g}".format, na_rep="-")
+        return f"<p>{html.escape(self.verdict)}</p>{table}"

@@ -1,45 +1,65 @@
-"""Forecast errors. All stay defined when a denominator is zero."""
+"""Forecast errors. One whose denominator is zero throughout is NaN, never another measure."""
 
-import itertools
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
+from zoo._types import Array
 from zoo.series.panel import Panel
 
+_REGULAR = 1e-6  # seasonal changes this small, beside the series' spread, are rounding
 
-def naive_errors(panel: Panel, season: int) -> np.ndarray:
+
+def _histories(panel: Panel) -> Iterator[Array]:
+    """Each target of each series."""
+    for first, length in zip(panel.offsets, panel.lengths, strict=False):
+        yield from panel.y[first : first + length].T
+
+
+def _changes(y: Array, lag: int) -> Array:
+    changes = np.abs(y[lag:] - y[:-lag])
+    return changes[~np.isnan(changes)]
+
+
+def naive_errors(panel: Panel, season: int) -> Array:
     """MASE's denominator for each (series, target): the history's mean change over a season.
 
     A series too short or too regular for that uses one step; a constant one gets NaN.
     """
-    scales = np.full((len(panel.lengths), panel.y.shape[1]), np.nan)
-    for series, target in itertools.product(*map(range, scales.shape)):
-        y = panel.y[panel.offsets[series] :][: panel.lengths[series], target]
+
+    def scale(y: Array) -> float:
         for lag in (season, 1):
-            changes = np.abs(y[lag:] - y[:-lag])
-            changes = changes[~np.isnan(changes)]
-            if changes.size and changes.mean() > 1e-6 * np.abs(y - np.nanmean(y))[y == y].mean():
-                scales[series, target] = changes.mean()
-                break
-    return scales
+            changes = _changes(y, lag)
+            if changes.size and changes.mean() > _REGULAR * np.nanmean(np.abs(y - np.nanmean(y))):
+                return changes.mean()
+        return np.nan
+
+    return np.reshape([scale(y) for y in _histories(panel)], (len(panel.lengths), -1))
 
 
-def point_scores(actual: pd.Series, forecast: pd.Series, scale: pd.Series) -> dict[str, float]:
-    """MAE, RMSE, MASE, sMAPE in percent, and bias: positive when forecasts run high."""
+def squared_naive_errors(panel: Panel) -> Array:
+    """RMSSE's denominator for each (series, target): the root mean square of one step's change."""
+    changes = (_changes(y, 1) for y in _histories(panel))
+    scales = [np.sqrt(np.mean(one**2)) if one.any() else np.nan for one in changes]
+    return np.reshape(scales, (len(panel.lengths), -1))
+
+
+def point_scores(table: pd.DataFrame, column: str, windows: Array) -> dict[str, float]:
+    """The scores of one column of a backtest. `windows` numbers each row's series and fold.
+
+    sMAPE is in percent, and bias is positive when forecasts run high. `total_error` is that of each
+    window's total, as a share of the actual totals.
+    """
+    actual, forecast = table["actual"], table[column]
     error, size = forecast - actual, forecast.abs() + actual.abs()
-    scaled = error.abs() / scale  # NaN, and so left out, for constant histories
+    totals = actual.groupby(windows).sum().abs().sum()
     return {
         "mae": error.abs().mean(),
         "rmse": np.sqrt((error**2).mean()),
-        "mase": scaled.mean() if scaled.notna().any() else error.abs().mean(),
+        "mase": (error.abs() / table["mase_scale"]).mean(),
+        "rmsse": np.sqrt(((error / table["rmsse_scale"]) ** 2).groupby(windows).mean()).mean(),
         "smape": (200 * error.abs() / size.where(size > 0, 1)).mean(),
         "bias": error.mean(),
+        "total_error": error.groupby(windows).sum().abs().sum() / totals if totals else np.nan,
     }
-
-
-def clear_gain(ours: np.ndarray, theirs: np.ndarray, independent: float) -> float:
-    """How far `ours` is below `theirs`, in standard errors of `independent` paired losses."""
-    gain = theirs - ours
-    error = max(gain.std(), 0.1 * abs(gain.mean()), 1e-300) / np.sqrt(max(independent, 1))
-    return float(gain.mean() / error)

@@ -23,11 +23,20 @@ class Comparison:
         return self.clear and self.change < 0
 
     @property
+    def is_level(self) -> bool:
+        return abs(self.change) <= _LEAST_CHANGE
+
+    @property
+    def is_lower(self) -> bool:
+        """Clearly or not."""
+        return self.change < 0 and not self.is_level
+
+    @property
     def verb(self) -> str:
         """For a sentence of the form "ours ... theirs"."""
         if self.beats:
             return "beats"
-        if self.change < -_LEAST_CHANGE:
+        if self.is_lower:
             return "does not clearly beat"
         return "does not beat"
 

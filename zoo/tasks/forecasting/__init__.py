@@ -1,6 +1,8 @@
-"""The Forecaster's parts, in the order data meets them.
+"""The Forecaster.
 
-`layout` sizes things from the data's shape, `windows` cuts raw windows, `features` scales them,
-`network` and `training` learn from them, `blending` weighs networks against baselines and
-calibrates the intervals, and `inference` joins it all from raw values to forecasts.
+`learning` turns a panel into a `Predictor`, which turns raw windows into forecasts along one line:
+
+    origins -> effects (removed) -> members -> blending -> effects (restored) -> guards
+
+`outlook` runs that line on a table, and `totals`, `explaining` and `backtesting` build on it.
 """

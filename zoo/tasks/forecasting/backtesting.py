@@ -1,28 +1,39 @@
-"""`zoo.backtest`."""
+"""`zoo.backtest`, and the review of an earlier forecast."""
 
 import dataclasses
-from typing import Any
+import math
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
 from zoo._arguments import check_count
+from zoo._types import Array, Arrays
 from zoo.evaluation import backtests
-from zoo.evaluation.scores import naive_errors
-from zoo.series.columns import find_columns
+from zoo.evaluation.scores import naive_errors, squared_naive_errors
 from zoo.series.panel import Panel
 
+from . import previous as earlier
+from .blending import Blend
 from .forecaster import Forecaster
-from .inference import Inference, blended
-from .windows import Windows
+from .layout import Layout
+from .members import Baseline
+from .origins import outcomes_at
+from .outlook import Outlook, estimate_at, share_their_dates
+from .predictor import Predictor, base_point, restored
+from .settings import Settings
 
-_MOST_FOLDS, _ENOUGH_FORECASTS = 24, 200
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_FOLDS = 24
+_ENOUGH_FORECASTS = 200
 
 
 class Backtest(backtests.Backtest):
-    def plot(self) -> dict[str, Any]:
-        """The report's backtest pictures, as matplotlib figures by heading."""
+    def plot(self) -> dict[str, "Figure"]:
+        """The backtest's pictures, as matplotlib figures by heading."""
         from zoo.reports import plots
 
         return dict(plots.backtest_figures(self))
@@ -34,49 +45,92 @@ def backtest(
     folds: int = 3,
     step: int | None = None,
     refit: bool = True,
-    *,
-    absent: str | None = None,
     **columns: Any,
 ) -> Backtest:
     """Forecast from `folds` past origins, `step` apart, and score against what followed.
 
     `columns` are those of `Forecaster.fit`; a fitted forecaster's own are the default. With
-    `refit`, a copy is trained afresh before each origin. Without it, a fitted forecaster is used
-    as it is, and must not have been trained on the test periods; one that is not fitted is trained
+    `refit`, a copy is fitted afresh before each origin. Without it, a fitted forecaster is used
+    as it is, and must not have learned from the test periods; one that is not fitted is fitted
     once, before the first origin. `forecaster` is never changed.
     """
-    fitted = hasattr(forecaster, "models_")
-    if fitted and (not refit or not (columns or absent)):
+    columns = {name: value for name, value in columns.items() if value is not None}
+    if forecaster.__sklearn_is_fitted__() and not (refit and columns):
         panel = Panel.with_schema(frame, forecaster.schema_)
     else:
-        panel = Panel.from_frame(frame, find_columns(frame, **columns), absent=absent or "missing")
+        panel = Panel.from_table(frame, **columns)
     return backtest_panel(forecaster, panel, folds, step, refit)
 
 
 def backtest_and_fit(forecaster: Forecaster, panel: Panel, folds: int | None) -> Backtest | None:
-    """Backtest a copy that is trained once, if there is room, then fit on everything.
+    """Backtest a copy that is fitted once, if there is room, then fit on everything.
 
     By default the folds take a fifth of a typical series; a large panel needs fewer.
     """
-    horizon, typical = forecaster._settings()["horizon"], int(np.median(panel.lengths))
-    forecaster._forecastable(panel)
+    horizon = Settings.checked(forecaster.get_params(deep=False)).horizon
+    Outlook.of(panel, horizon)  # a missing plan is refused before any training
+    observed = panel.select(np.flatnonzero(panel.lengths))
     if folds is None:
-        wanted = min(_MOST_FOLDS, -(-_ENOUGH_FORECASTS // len(panel.lengths)))
-        folds = min(wanted, max(typical // (5 * horizon), typical >= max(2 * horizon, horizon + 2)))
-    result = backtest_panel(forecaster, panel, int(folds), None, refit=False) if folds else None
+        typical = int(np.median(observed.lengths))
+        wanted = min(_MOST_FOLDS, math.ceil(_ENOUGH_FORECASTS / len(observed.lengths)))
+        has_room = typical >= max(2 * horizon, horizon + 2)
+        folds = min(wanted, max(typical // (5 * horizon), int(has_room)))
+    result = backtest_panel(forecaster, observed, folds, None, refit=False) if folds else None
     if result is not None:
         result.notes.append(
             f"The backtest covers the last {folds * horizon} steps in {folds} fold(s), with a "
-            "model trained only on what came before them."
+            "model fitted only on what came before them."
         )
-    forecaster._fit(panel)
+    forecaster.fit_panel(panel)
     return result
 
 
-def _origins(panel: Panel, horizon: int, folds: int, step: int) -> tuple[np.ndarray, bool]:
+def backtest_panel(
+    forecaster: Forecaster, panel: Panel, folds: int, step: int | None, refit: bool
+) -> Backtest:
+    settings = Settings.checked(forecaster.get_params(deep=False))
+    horizon = settings.horizon
+    step = horizon if step is None else check_count("backtest", "step", step)
+    origins, together = _origins(panel, horizon, check_count("backtest", "folds", folds), step)
+    given = not refit and forecaster.__sklearn_is_fitted__()
+    if given and forecaster.coverage_.has_seen(panel, origins[0]):
+        raise ValueError(
+            "refit=False would score periods that the forecaster was trained on. Fit it on the "
+            f"data before the last {horizon + step * (folds - 1)} steps, or use refit=True."
+        )
+    tables = []
+    for group in np.split(np.arange(folds), folds if refit else 1):
+        known = panel.cut(origins[group[0]])
+        model = forecaster if given else clone(forecaster).fit_panel(known)
+        fold, series = np.nonzero((origins[group] > 0) & (origins[group] < panel.lengths))
+        at = (panel, series, origins[group][fold, series])
+        values = _forecasts(model.predictor_, *at)
+        if settings.is_named and settings.model != "dense":
+            rival = clone(model).set_params(model="dense").fit_panel(known)
+            values["dense"] = _forecasts(rival.predictor_, *at)["forecast"]
+        tables.append(_table(model.predictor_.layout, known, *at, group[fold], values))
+    name = settings.model if isinstance(settings.model, str) else "custom"
+    notes = [] if together else ["Each series is tested on its own last steps, not on common dates."]
+    return _result(tables, panel, name, settings.levels, notes)
+
+
+def review(forecaster: Forecaster, previous: pd.DataFrame, panel: Panel) -> Backtest:
+    """An earlier forecast as a backtest of one fold."""
+    predictor = forecaster.predictor_
+    series, origins, values = earlier.located(previous, panel, predictor.layout)
+    lengths = panel.lengths.copy()
+    lengths[series] = origins
+    estimate = predictor.run(predictor.rules, panel, series, origins)
+    values["mean"] = np.broadcast_to(estimate["wants_mean"], values["forecast"].shape)
+    table = _table(predictor.layout, panel.cut(lengths), panel, series, origins, 0 * series, values)
+    levels = [level for level in predictor.layout.levels if f"lower_{level:g}" in values]
+    return _result([table], panel, "previous", levels, [])
+
+
+def _origins(panel: Panel, horizon: int, folds: int, step: int) -> tuple[Array, bool]:
     """Known steps, (folds, series), and whether the series share their cut-off dates."""
-    back, ends = horizon + step * np.arange(folds)[::-1, None], panel.starts + panel.lengths
-    together = bool(panel.schema.calendar.duration) and np.median(ends) > ends.max() - horizon
+    back = horizon + step * np.arange(folds)[::-1, None]
+    ends, together = panel.starts + panel.lengths, share_their_dates(panel, horizon)
     origins = (ends.max() if together else ends) - back - panel.starts
     if origins[0].max() < 2:
         raise ValueError(
@@ -86,64 +140,64 @@ def _origins(panel: Panel, horizon: int, folds: int, step: int) -> tuple[np.ndar
     return origins.clip(0, panel.lengths), together or len(set(ends)) == 1
 
 
-def backtest_panel(
-    forecaster: Forecaster, panel: Panel, folds: int, step: int | None, refit: bool
+def _forecasts(predictor: Predictor, panel: Panel, series: Array, origins: Array) -> Arrays:
+    """What `predict` would have given, whether that is a mean, and each learned member's point."""
+    learned = [name for name, one in predictor.members.items() if not isinstance(one, Baseline)]
+    alone = learned if len(predictor.members) > 1 else []
+    estimate = estimate_at(predictor, panel, series, origins, alone=alone)
+    values = {name: x.numpy() for name, x in predictor.reported(estimate).items()}
+    values["mean"] = np.broadcast_to(estimate["wants_mean"], values["forecast"].shape)
+    for name in alone:
+        values[name] = restored(estimate, estimate[f"point of {name}"]).numpy()
+    return values
+
+
+def _table(
+    layout: Layout,
+    known: Panel,
+    panel: Panel,
+    series: Array,
+    origins: Array,
+    folds: Array,
+    values: Arrays,
+) -> pd.DataFrame:
+    """`values`, beside what happened, the baselines and the scales of the errors."""
+    horizon, targets = layout.horizon, panel.schema.columns.target
+    shape = (len(series), len(targets), horizon)
+    columns = {name: array.reshape(shape) for name, array in values.items()}
+    columns = {"actual": outcomes_at(panel, series, origins, horizon)} | columns
+    for name, point in _baselines(layout, panel, series, origins).items():
+        columns[name] = point.reshape(shape)
+    columns |= {
+        "mase_scale": naive_errors(known, layout.season)[series, :, None],
+        "rmsse_scale": squared_naive_errors(known)[series, :, None],
+        "fold": folds[:, None, None],
+        "ahead": np.arange(1, horizon + 1),
+    }
+    if clash := columns.keys() & {*panel.schema.columns.id, panel.schema.columns.time}:
+        raise ValueError(f"The column {clash.pop()!r} has the name of an output. Rename it.")
+    positions = (panel.starts[series] + origins)[:, None, None] + np.arange(horizon)
+    table = panel.index_frame(series[:, None, None], np.broadcast_to(positions, shape))
+    if len(targets) > 1:
+        table["target"] = np.broadcast_to(np.array(targets)[:, None], shape).ravel()
+    return table.assign(**{name: np.broadcast_to(x, shape).ravel() for name, x in columns.items()})
+
+
+def _baselines(layout: Layout, panel: Panel, series: Array, origins: Array) -> Arrays:
+    """On the plain history, and never held to a window that is too short for them."""
+    scalers: dict[str, list[list[float]]] = {kind: [[], []] for kind in layout.scalers}
+    window = max(4 * layout.season, 2 * layout.horizon, 32)
+    plain = dataclasses.replace(layout, window=window, scalers=scalers, cycles=[])
+    members = {rule: Baseline(plain, {"rule": rule}) for rule in backtests.BASELINES}
+    predictor = Predictor(plain, dict(members), Blend.alone("naive", 1), None, False, guarded=False)
+    return {name: one.median for name, one in predictor.run_members(panel, series, origins).items()}
+
+
+def _result(
+    tables: list[pd.DataFrame], panel: Panel, name: str, levels: list[float], notes: list[str]
 ) -> Backtest:
-    horizon = forecaster._settings()["horizon"]
-    step = horizon if step is None else check_count("backtest", "step", step)
-    origins, together = _origins(panel, horizon, check_count("backtest", "folds", folds), step)
-    given = not refit and hasattr(forecaster, "models_")
-    if given and forecaster._has_seen(panel, origins[0]):
-        raise ValueError(
-            "refit=False would score periods that the forecaster was trained on. Fit it on the "
-            f"data before the last {horizon + step * (folds - 1)} steps, or use refit=True."
-        )
-    tables = []
-    for group in np.split(np.arange(folds), folds if refit else 1):
-        known = panel.cut(origins[group[0]])
-        model = forecaster if given else clone(forecaster)._fit(known)
-        fold, series = np.nonzero((origins[group] > 0) & (origins[group] < panel.lengths))
-        at = origins[group][fold, series]
-        values = _forecasts(model, panel, known, series, at)
-        labels = {"fold": group[fold, None, None], "ahead": np.arange(1, horizon + 1)[:, None]}
-        values |= {name: np.broadcast_to(x, values["actual"].shape) for name, x in labels.items()}
-        if clash := values.keys() & {*panel.schema.columns.id, panel.schema.columns.time}:
-            raise ValueError(f"The column {clash.pop()!r} has the name of an output. Rename it.")
-        tables.append(model._table(panel, series, at, values))
     table = pd.concat(tables, ignore_index=True).dropna(subset=["actual", "forecast"])
     if table.empty:
-        raise ValueError(
-            "The test periods have no observed value. Remove the empty rows at the end."
-        )
-    notes = (
-        [] if together else ["Each series is tested on its own last steps, not on common dates."]
-    )
-    name = forecaster.model if isinstance(forecaster.model, str) else "custom"
-    layout = model.layout_
-    return Backtest(table.reset_index(drop=True), panel, name, layout.levels, layout.mean, notes)
-
-
-def _forecasts(
-    model: Forecaster, panel: Panel, known: Panel, series: np.ndarray, origins: np.ndarray
-) -> dict[str, np.ndarray]:
-    """The forecaster's results, its baselines' and the truth, each (origins, horizon, targets)."""
-    layout = model.layout_
-
-    def run(inference: Inference) -> dict[str, np.ndarray]:
-        windows = Windows(panel, inference.layout)
-        windows.never_negative = Windows(known, layout).never_negative
-        return inference.run(windows, series, origins)
-
-    candidates = run(model._inference)
-    values = {"actual": Windows(panel, layout).outcomes(series, origins)}
-    values |= {k: x.numpy() for k, x in blended(candidates, model._blend, layout.levels).items()}
-    if model.model not in ("auto", "dense"):
-        rival = clone(model).set_params(model="dense")._fit(known)
-        candidates["dense"] = run(rival._inference).get("network", candidates["naive"])
-    if layout.window < 2 * layout.season:  # seasonal naive is not held to a short window
-        wider = Inference(dataclasses.replace(layout, window=2 * layout.season), {})
-        candidates["seasonal_naive"] = run(wider)["seasonal_naive"]
-    names = ("network",) * (model.model == "auto") + ("dense", "naive", "seasonal_naive")
-    values |= {name: candidates[name] for name in names if name in candidates}
-    scale = naive_errors(known, layout.season)[series, None]
-    return values | {"mase_scale": np.broadcast_to(scale, values["actual"].shape)}
+        raise ValueError("The test periods have no observed value. Remove the empty rows at the end.")
+    mean = bool(table.pop("mean").mean() >= 0.5)
+    return Backtest(table.reset_index(drop=True), panel, name, levels, mean, notes)

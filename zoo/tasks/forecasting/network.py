@@ -1,6 +1,6 @@
 """The network: a builder's model reads the window in segments; all steps are decoded at once."""
 
-from collections.abc import Callable
+import math
 from typing import Any
 
 import keras
@@ -9,10 +9,14 @@ from keras import ops
 from keras.layers import Concatenate, Dense, Dropout
 
 from zoo import models
+from zoo._types import Config, Shape, Tensor, Tensors
 
 from .layout import Layout
+from .settings import Builder
 
-UNITS, _STEP_UNITS, _DROPOUT = 64, 32, 0.2
+UNITS = 64
+_STEP_UNITS = 32
+_DROPOUT = 0.2
 
 
 @keras.saving.register_keras_serializable("zoo")
@@ -30,10 +34,10 @@ class SeasonalDecoder(keras.Layer):
     def build(self, shapes: dict[str, tuple]) -> None:
         context, lags = shapes["context"][-1], shapes["profiles"][1]
 
-        def weight(name: str, *shape: int, start: Any = "zeros") -> Any:
+        def weight(name: str, *shape: int, start: str = "zeros") -> keras.Variable:
             return self.add_weight(shape=shape, initializer=start, name=name)
 
-        self.sizes = [lags, 2 * self.intervals, *[self.horizon] * 4]
+        self.sizes = [lags, 2 * self.intervals] + [self.horizon] * 4
         self.heads = weight("heads", context, sum(self.sizes))
         self.linear = weight("linear", shapes["recent"][-1], self.horizon)
         if "ahead" in shapes:
@@ -42,7 +46,7 @@ class SeasonalDecoder(keras.Layer):
             self.from_context = weight("from_context", context, self.units, start=start)
             self.effect = weight("effect", self.units, 2)
 
-    def call(self, inputs: dict[str, Any]) -> Any:
+    def call(self, inputs: Tensors) -> Tensor:
         context, profiles, recent = inputs["context"] / 2, inputs["profiles"], inputs["recent"]
         level, noise, latest = ops.split(inputs["anchors"], 3, axis=-1)
         _, lags, season = profiles.shape
@@ -55,7 +59,7 @@ class SeasonalDecoder(keras.Layer):
         shape = ops.matmul(weights, profiles) / (ops.matmul(weights, inputs["present"]) + 1e-6)
         shape = ops.reshape(shape, (-1, season))
         carried = (latest - shape[:, -1:]) * carry
-        shape = ops.tile(shape, (1, -(-self.horizon // season)))[:, : self.horizon]
+        shape = ops.tile(shape, (1, math.ceil(self.horizon / season)))[:, : self.horizon]
         shift += ops.matmul(recent, self.linear) / recent.shape[-1] ** 0.5
         if "ahead" in inputs:
             hidden = ops.matmul(inputs["ahead"], self.from_ahead)
@@ -71,12 +75,12 @@ class SeasonalDecoder(keras.Layer):
     def compute_output_shape(self, shapes: dict[str, tuple]) -> tuple:
         return (shapes["context"][0], 1 + 2 * self.intervals, self.horizon)
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> Config:
         names = ("horizon", "intervals", "units")
         return {**super().get_config(), **{name: getattr(self, name) for name in names}}
 
 
-def _encoder(model: str | Callable[..., keras.Model], shape: tuple) -> keras.Model:
+def _encoder(model: Builder, shape: tuple) -> keras.Model:
     if callable(model):
         encoder = model(shape, UNITS)
         if not isinstance(encoder, keras.Model) or len(encoder.output_shape) != 2:
@@ -89,7 +93,7 @@ def _encoder(model: str | Callable[..., keras.Model], shape: tuple) -> keras.Mod
 
 
 def network(
-    name: str, model: str | Callable[..., keras.Model], layout: Layout, shapes: dict[str, tuple]
+    name: str, model: Builder, layout: Layout, shapes: dict[str, Shape]
 ) -> keras.Model:
     """With model="dense", this is the same network with its recurrent layers removed."""
     inputs = {key: keras.Input(shape, name=key) for key, shape in shapes.items()}
@@ -100,6 +104,6 @@ def network(
     context = Dense(2 * UNITS, "relu", name="context")(Concatenate()([encoded, inputs["summary"]]))
     rest = {key: inputs[key] for key in inputs if key not in ("segments", "summary")}
     decoder = SeasonalDecoder(
-        layout.horizon, max(len(layout.levels), 1), _STEP_UNITS, name="decoder"
+        layout.horizon, len(layout.quantiles) // 2, _STEP_UNITS, name="decoder"
     )
     return keras.Model(inputs, decoder({"context": context, **rest}), name=name)

@@ -1,0 +1,92 @@
+"""What one series says about the effects, once its level and season are set aside.
+
+Each value is compared with the same phase of the seasons around it, and what is left is whitened,
+so that a wandering level is not taken for much evidence.
+"""
+
+import dataclasses
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from zoo._types import Array
+
+_SEASONS_AROUND = 9  # a value's own, and four on each side
+_STEPS_AROUND = 17  # where there is no season
+_LEAST_GAIN = 0.05
+_MOST_PERSISTENCE = 0.98
+_LEAST_NOISE = 1e-4  # of the series' size, so that exact data does not give endless precision
+_WEAK_PRIOR = 0.25  # the precision that keeps a series' own estimates finite
+
+
+@dataclasses.dataclass
+class Evidence:
+    """The log likelihood of effects b is about `score @ b - b @ precision @ b / 2`."""
+
+    precision: Array
+    score: Array
+    misfit: float  # the log of the mean squared error that is left, in the series' units
+
+
+def unit_of(y: Array) -> float:
+    """What additive effects are measured in, so that series of any size pool."""
+    known = y[~np.isnan(y)]
+    return float(np.abs(known - known.mean()).mean()) if len(known) else 0.0
+
+
+def smoothed(values: Array, known: Array, season: int) -> Array:
+    """For (steps, columns), each step's mean over the known steps of its phase nearby."""
+    steps = len(values)
+    size = _SEASONS_AROUND if season > 1 else _STEPS_AROUND
+
+    def summed(x: Array) -> Array:
+        table = np.pad(x, [(0, -steps % season), (0, 0)]).reshape(-1, season, x.shape[1])
+        sums = uniform_filter1d(table, size, axis=0, mode="constant")
+        return sums.reshape(-1, x.shape[1])[:steps]
+
+    weights = known[:, None].astype(values.dtype)
+    return summed(np.where(known[:, None], values, 0)) / np.maximum(summed(weights), 0.5 / size)
+
+
+def persistence_of(x: Array) -> float:
+    """The correlation from one step to the next."""
+    return float(np.clip(x[1:] @ x[:-1] / max(x @ x, 1e-300), 0, _MOST_PERSISTENCE))
+
+
+def whitened(x: Array, persistence: float) -> Array:
+    return x[1:] - persistence * x[:-1]
+
+
+def gather(y: Array, x: Array, season: int, multiplicative: bool) -> Evidence:
+    """For y = base * (1 + x @ b), or y = base + unit * (x @ b), by Gauss-Newton steps."""
+    columns, unit, known = x.shape[1], unit_of(y), ~np.isnan(y)
+    if not unit > 0 or known.sum() < 4:
+        return Evidence(np.zeros((columns, columns)), np.zeros(columns), 0.0)
+    y = y / unit
+    y_around, x_around = smoothed(y[:, None], known, season)[:, 0], smoothed(x, known, season)
+    effects = np.zeros(columns)
+    for _ in range(4 if multiplicative else 3):
+        if multiplicative:
+            gain = np.maximum(1 + x @ effects, 0)
+            gain_around = np.maximum(1 + x_around @ effects, _LEAST_GAIN)
+            base = np.maximum(y_around, 0) / gain_around
+            errors = y - base * gain
+            slopes = base[:, None] * (x - (gain / gain_around)[:, None] * x_around)
+            usable = known & (base > 1e-9)
+            weights = usable / np.sqrt(np.where(usable, base, 1))  # counts vary with their level
+        else:
+            slopes = x - x_around
+            errors = y - y_around - slopes @ effects
+            usable, weights = known, known.astype(float)
+        errors = np.where(usable, errors, 0)
+        persistence = persistence_of(errors * weights)
+        residuals = whitened(errors * weights, persistence)
+        slopes = whitened(slopes * weights[:, None], persistence)
+        products = slopes.T @ slopes
+        freedom = max(0.85 * usable.sum() - np.count_nonzero(products.diagonal()), usable.sum() / 4, 1)
+        noise = residuals @ residuals / freedom + _LEAST_NOISE**2
+        precision = products / noise
+        score = slopes.T @ residuals / noise + precision @ effects
+        effects = np.linalg.solve(precision + _WEAK_PRIOR * np.eye(columns), score)
+    misfit = np.log(np.mean(whitened(errors, persistence) ** 2) + _LEAST_NOISE**2)
+    return Evidence(precision, score, float(misfit))
