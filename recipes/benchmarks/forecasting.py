@@ -1,6 +1,7 @@
 """The Forecaster's accuracy and time on public data in $ZOO_DATA, with one set of defaults.
 
-`--validation` scores the period before each test period, which is the one to tune on. `--peer`
+The suites are gift (28 tasks of GIFT-Eval), chronos (8 more), public_panels (both) and singles; ett
+is ETTh1 at 96 steps. `--validation` scores the period before each test period, which is the one to tune on. `--peer`
 runs a neuralforecast model on the panels in zoo's place.
 """
 
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import public_panels
 
 import zoo
 
@@ -63,20 +65,20 @@ def peer(kind: str, table: pd.DataFrame, horizon: int, season: int, seed: int) -
     return {kind: ((both[kind] - both["y"]).abs() / both["unique_id"].map(scale)).mean()}
 
 
-def ett(forecaster: "zoo.Forecaster", validation: bool) -> dict[str, float]:
-    """The papers' split of 12, 4 and 4 months; MSE over every origin, standardised by the first."""
+def ett(forecaster: "zoo.Forecaster", validation: bool, step: int) -> dict[str, float]:
+    """The papers' split of 12, 4 and 4 months; MSE standardised by the first."""
     table = zoo.read_table(DATA / "ett/ETTh1.csv")[: 11_520 if validation else 14_400]
     names = list(table.columns[1:])
     table[names] = (table[names] - table[names][:8640].mean()) / table[names][:8640].std(ddof=0)
     forecaster.fit(table[:-2880], target=names)
-    result = zoo.backtest(forecaster, table, folds=2880 - 96 + 1, step=1, refit=False)
+    result = zoo.backtest(forecaster, table, folds=(2880 - 96) // step + 1, step=step, refit=False)
     return (result.table["rmse"] ** 2).to_dict()
 
 
 def measure(name: str, args: argparse.Namespace) -> dict[str, float]:
-    options = {"seed": args.seed, "verbose": False}
+    options = {"model": args.model, "point": "median", "seed": args.seed, "verbose": False}
     if name == "ett":
-        return ett(zoo.Forecaster(96, **options), args.validation)
+        return ett(zoo.Forecaster(96, **options), args.validation, args.ett_step)
     if name in PANELS:
         table = panel(name, args.validation)
         if args.peer:
@@ -94,16 +96,32 @@ def measure(name: str, args: argparse.Namespace) -> dict[str, float]:
     return result.table["mase"].to_dict() | result.table.iloc[0].filter(like="coverage").to_dict()
 
 
-if __name__ == "__main__":
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=[*PANELS, "ett", *SINGLES])
+    parser.add_argument("names", nargs="*", default=["gift"], help="suites, or their tasks")
+    parser.add_argument("--model", default="auto")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--validation", action="store_true")
     parser.add_argument("--peer", choices=["NHITS", "LSTM"])
+    parser.add_argument("--ett-step", type=int, default=7, help="between origins; 1 takes them all")
     args = parser.parse_args()
-    for name in args.names:
-        started = time.perf_counter()
-        scores = " ".join(
-            f"{key}={np.round(value, 3)}" for key, value in measure(name, args).items()
-        )
-        print(f"{name}: {scores} seconds={time.perf_counter() - started:.0f}", flush=True)
+    tasks = public_panels.index()
+    suites = {str(suite): list(part.index) for suite, part in tasks.groupby("suite")}
+    suites |= {"public_panels": list(tasks.index), "singles": list(SINGLES)}
+    for suite in args.names:
+        rows = []
+        for name in suites.get(suite, [suite]):
+            started = time.process_time()
+            if name in tasks.index and not args.peer:
+                rows.append(public_panels.measure(name, args.model, args.seed, args.validation))
+            else:
+                rows.append(measure(name, args))
+            scores = " ".join(f"{key}={value:.4g}" for key, value in rows[-1].items())
+            print(f"{name}: {scores} cpu_seconds={time.process_time() - started:.0f}", flush=True)
+        relative = pd.DataFrame(rows).filter(like="relative")
+        if len(rows) > 1 and relative.size:
+            print(f"{suite}, geometric mean:", np.exp(np.log(relative).mean()).round(4).to_dict())
+
+
+if __name__ == "__main__":
+    main()

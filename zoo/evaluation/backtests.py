@@ -64,7 +64,7 @@ class Backtest:
         return self.scores.pivot_table("value", "model", "metric", sort=False, dropna=False)
 
     def errors(self) -> pd.DataFrame:
-        """Each model's absolute errors, scaled as in MASE; unscaled if every history is constant."""
+        """Each model's absolute errors, scaled as in MASE; unscaled if all histories are flat."""
         return self._errors("mase_scale")
 
     def _errors(self, scale: str) -> pd.DataFrame:
@@ -86,7 +86,9 @@ class Backtest:
         found = compare(losses[self.name], losses[rival], periods / self.forecasts["ahead"].max())
 
         words = _IN_WORDS.get(rival, rival.replace("_", " "))
-        subject = "The previous forecast" if self.name == "previous" else "In the backtest the model"
+        subject = (
+            "The previous forecast" if self.name == "previous" else "In the backtest the model"
+        )
         measure = "its error (RMSSE) is" if self.mean else "its error is"
         if found.beats:
             return f"{subject} beats {words}: {measure} {-found.change:.0%} lower."

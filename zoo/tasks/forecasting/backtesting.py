@@ -21,7 +21,7 @@ from .layout import Layout
 from .members import Baseline
 from .origins import outcomes_at
 from .outlook import Outlook, estimate_at, share_their_dates
-from .predictor import Predictor, base_point, restored
+from .predictor import Predictor, restored
 from .settings import Settings
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class Backtest(backtests.Backtest):
         """The backtest's pictures, as matplotlib figures by heading."""
         from zoo.reports import plots
 
-        return dict(plots.backtest_figures(self))
+        return plots.backtest_figures(self)
 
 
 def backtest(
@@ -110,7 +110,9 @@ def backtest_panel(
             values["dense"] = _forecasts(rival.predictor_, *at)["forecast"]
         tables.append(_table(model.predictor_.layout, known, *at, group[fold], values))
     name = settings.model if isinstance(settings.model, str) else "custom"
-    notes = [] if together else ["Each series is tested on its own last steps, not on common dates."]
+    notes = (
+        [] if together else ["Each series is tested on its own last steps, not on common dates."]
+    )
     return _result(tables, panel, name, settings.levels, notes)
 
 
@@ -198,6 +200,8 @@ def _result(
 ) -> Backtest:
     table = pd.concat(tables, ignore_index=True).dropna(subset=["actual", "forecast"])
     if table.empty:
-        raise ValueError("The test periods have no observed value. Remove the empty rows at the end.")
+        raise ValueError(
+            "The test periods have no observed value. Remove the empty rows at the end."
+        )
     mean = bool(table.pop("mean").mean() >= 0.5)
     return Backtest(table.reset_index(drop=True), panel, name, levels, mean, notes)

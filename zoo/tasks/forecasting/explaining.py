@@ -70,7 +70,9 @@ def _read_by_networks(predictor: Predictor, panel: Panel) -> list[tuple[str, str
     for kind in ("future", "past"):
         names = owners(panel.schema, kind)
         for member in predictor.blend.used:
-            found |= {(kind, names[column]): None for column in predictor.members[member].reads(kind)}
+            found |= {
+                (kind, names[column]): None for column in predictor.members[member].reads(kind)
+            }
     return list(found)
 
 

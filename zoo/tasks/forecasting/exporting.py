@@ -52,7 +52,12 @@ def servable(predictor: Predictor, schema: Schema, reconciled: bool, format: str
         example,
         lambda *arrays: function(*(tf.cast(array, "float64") for array in arrays)),
         list(predictor.models.values()),
-        {"kind": "forecaster", "frequency": schema.calendar.name, "columns": about, "notes": _NOTES},
+        {
+            "kind": "forecaster",
+            "frequency": schema.calendar.name,
+            "columns": about,
+            "notes": _NOTES,
+        },
         tolerance=_TOLERANCES[dtype],
     )
 

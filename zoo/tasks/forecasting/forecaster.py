@@ -98,9 +98,9 @@ class Forecaster(Task):
 
         Args:
             target: the column to forecast, or several. It is found when evident.
-            warm_start: fine-tune a fitted model, on the columns that it knows, or the pretrained one.
-            **columns: `time`, `id`, `past`, `future` and `static` name columns. `absent`, `missing`,
-                `repeats`, `every`, `zone` and `date_format` say how the rows become series.
+            warm_start: fine-tune a fitted model, on the columns it knows, or the pretrained one.
+            **columns: `time`, `id`, `past`, `future` and `static` name columns. `absent`,
+                `missing`, `repeats`, `every`, `zone` and `date_format` say how rows become series.
         """
         if warm_start and self.__sklearn_is_fitted__():
             return self.fit_panel(self.panel_of(frame), warm_start=True)
@@ -116,7 +116,9 @@ class Forecaster(Task):
         coverage = Coverage.of(observed, learned=True)
         if warm_start and self.__sklearn_is_fitted__():
             self._check_unchanged(settings)
-            seen = self.coverage_.has_seen(observed, hold_out(observed, settings.horizon).known.lengths)
+            seen = self.coverage_.has_seen(
+                observed, hold_out(observed, settings.horizon).known.lengths
+            )
             predictor = learner.learn_more(self.predictor_, observed, seen)
             predictor.nonnegative = settings.nonnegative
             coverage = self.coverage_.joined(coverage)
@@ -222,7 +224,9 @@ class Forecaster(Task):
 
     def servable(self, format: str) -> Servable:
         self._require_fitted()
-        return exporting.servable(self.predictor_, self.schema_, self._exports_reconciliation, format)
+        return exporting.servable(
+            self.predictor_, self.schema_, self._exports_reconciliation, format
+        )
 
     @property
     def weights_(self) -> dict[str, float]:
@@ -245,7 +249,10 @@ class Forecaster(Task):
 
     def _check_unchanged(self, settings: Settings) -> None:
         layout = self.predictor_.layout
-        if any(getattr(layout, name) != getattr(settings, name) for name in ("horizon", "levels", "point")):
+        if any(
+            getattr(layout, name) != getattr(settings, name)
+            for name in ("horizon", "levels", "point")
+        ):
             raise ValueError("warm_start keeps horizon, levels and point. Fit afresh instead.")
 
     def _keep(
@@ -262,7 +269,9 @@ class Forecaster(Task):
         saved = storing.to_saved(self.predictor_)
         saved.state |= {
             "schema": self.schema_.to_dict(),
-            "notes": self.notes_ if history else list(remarks.on_fit(self.predictor_, self.schema_)),
+            "notes": self.notes_
+            if history
+            else list(remarks.on_fit(self.predictor_, self.schema_)),
             **dataclasses.asdict(self.coverage_),
         }
         if history:

@@ -37,5 +37,7 @@ def hold_out(panel: Panel, horizon: int) -> HeldOut:
     series = np.repeat(np.arange(len(lengths)), counts)
     within = np.arange(counts.sum()) - (counts.cumsum() - counts)[series]
     independent = float(np.ceil(sizes / horizon).sum())
-    held = HeldOut(panel.cut(lengths - sizes), series, (lengths - sizes)[series] + within, independent)
+    held = HeldOut(
+        panel.cut(lengths - sizes), series, (lengths - sizes)[series] + within, independent
+    )
     return held.thinned(min(_MOST_WINDOWS, _MOST_CELLS // horizon) // panel.y.shape[1])

@@ -31,7 +31,9 @@ def judge(predictor: Predictor, panel: Panel, held: HeldOut, prior: Weights) -> 
     """`panel` has no effects left in it, and `predictor` applies none."""
     layout = predictor.layout
     each = predictor.run_members(panel, held.series, held.origins)
-    actual = outcomes_at(panel, held.series, held.origins, layout.horizon).reshape(-1, layout.horizon)
+    actual = outcomes_at(panel, held.series, held.origins, layout.horizon).reshape(
+        -1, layout.horizon
+    )
     units = naive_errors(held.known, layout.season)[held.series].reshape(-1, 1)
     periods = max(held.independent / len(panel.lengths), 1)
     evidence = min(held.independent * math.sqrt(layout.targets), _WINDOWS_A_PERIOD * periods)

@@ -105,9 +105,9 @@ def _scaler(values: Array) -> list[list[float]]:
 
 
 def season_of(panel: Panel) -> int:
-    """From the dates, or from the values where the times are plain numbers."""
+    """From the dates; or from the values, for plain numbers and odd steps shorter than a day."""
     calendar = panel.schema.calendar
-    if calendar.duration:
+    if calendar.seasons or calendar.duration >= DAY:
         return next(iter(calendar.seasons), 1)
     sample = np.flatnonzero(panel.lengths)[:: len(panel.lengths) // _SERIES_FOR_SEASON + 1]
     histories = [panel.y[panel.offsets[i] :][: panel.lengths[i]] for i in sample]

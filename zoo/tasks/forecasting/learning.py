@@ -90,7 +90,9 @@ class Learner:
             self._second_round(members, base, held)
         return predictor
 
-    def _set_effects_aside(self, panel: Panel, layout: Layout) -> tuple[Panel, Predictor, list[int]]:
+    def _set_effects_aside(
+        self, panel: Panel, layout: Layout
+    ) -> tuple[Panel, Predictor, list[int]]:
         """What is left to forecast; a predictor with no members yet; the columns sure to matter.
 
         A named model reads the covariates itself.
@@ -162,7 +164,9 @@ class Learner:
         widest = max(member.layout.window for member in members.values())
         layout = dataclasses.replace(
             predictor.layout,
-            window=widest if self.settings.window or not self.settings.is_named else max(widest, _GUARDED_WINDOW),
+            window=widest
+            if self.settings.window or not self.settings.is_named
+            else max(widest, _GUARDED_WINDOW),
             cycles=predictor.layout.cycles if _trained(members) else [],
         )
         lead = max(prior, key=prior.__getitem__)
@@ -172,7 +176,9 @@ class Learner:
     def _judged(self, predictor: Predictor, base: Panel, held: HeldOut, prior: Weights) -> Blend:
         read = min(predictor.layout.window, np.median(base.lengths)) * predictor.layout.targets
         most = min(_STEPS_JUDGED / read, 4 * held.independent)
-        return judge(dataclasses.replace(predictor, effects=None), base, held.thinned(int(most)), prior)
+        return judge(
+            dataclasses.replace(predictor, effects=None), base, held.thinned(int(most)), prior
+        )
 
     def _first_round(self, members: Members, base: Panel, held: HeldOut, gentle: bool) -> None:
         if trained := _trained(members):

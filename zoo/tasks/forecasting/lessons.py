@@ -122,7 +122,12 @@ class Lessons:
         A few series may show no lasting break in their level, so some windows are given one.
         Rows that want a mean keep their zeros, by which a network tells them.
         """
-        layout, history, outcome, weight = self.layout, rows["history"], rows["outcome"], rows["weight"]
+        layout, history, outcome, weight = (
+            self.layout,
+            rows["history"],
+            rows["outcome"],
+            rows["weight"],
+        )
         steps, column = np.arange(layout.window), (len(history), 1)
         dense = np.mean(history == 0, 1, keepdims=True) < guards.SPARSE_SHARE / 2
         free = dense | (layout.point != "auto")
@@ -144,7 +149,7 @@ class Lessons:
         return rows | {"history": history, "outcome": outcome, "weight": weight}
 
     def _example(self, rows: Tensors) -> tuple[Tensors, Tensor]:
-        """The inputs, and for each step ahead its scaled value, its weight and its kind of point."""
+        """The inputs, and for each step ahead its scaled value, weight and kind of point."""
         window = scaled(self.layout, rows["history"])
         usable = tf.math.is_finite(rows["outcome"]) & (window.spread > 0)
         parts = [
@@ -155,7 +160,9 @@ class Lessons:
         truth = tf.stack([tf.where(usable, part, 0) for part in parts], 1)
         return network_inputs(window, self.member.own_columns(rows)), tf.cast(truth, tf.float32)
 
-    def _dataset(self, batches: Callable[[], Iterator[Arrays]], names: list[str]) -> tf.data.Dataset:
+    def _dataset(
+        self, batches: Callable[[], Iterator[Arrays]], names: list[str]
+    ) -> tf.data.Dataset:
         def for_each_network(rows: Tensors) -> tuple[Tensors, Tensors]:
             inputs, truth = self._example(rows)
             return inputs, dict.fromkeys(names, truth)

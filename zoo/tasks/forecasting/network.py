@@ -92,9 +92,7 @@ def _encoder(model: Builder, shape: tuple) -> keras.Model:
     return models.build(model, shape, None, units=UNITS)
 
 
-def network(
-    name: str, model: Builder, layout: Layout, shapes: dict[str, Shape]
-) -> keras.Model:
+def network(name: str, model: Builder, layout: Layout, shapes: dict[str, Shape]) -> keras.Model:
     """With model="dense", this is the same network with its recurrent layers removed."""
     inputs = {key: keras.Input(shape, name=key) for key, shape in shapes.items()}
     segments = inputs["segments"]

@@ -23,7 +23,9 @@ def filled(estimate: Arrays, panel: Panel, origins: Array, quantiles: list[float
     for series in np.flatnonzero(panel.lengths == 0):
         peers = _peers(panel, series, origins)
         mean = table["mean"][peers].mean(axis=0)
-        between = np.maximum(_SPREADS * table["mean"][peers].std(axis=0), _LEAST_DOUBT * np.abs(mean))
+        between = np.maximum(
+            _SPREADS * table["mean"][peers].std(axis=0), _LEAST_DOUBT * np.abs(mean)
+        )
         deviation = np.hypot(between, table["deviation"][peers].mean(axis=0))
         table["median"][series] = table["mean"][series] = mean
         table["deviation"][series] = deviation

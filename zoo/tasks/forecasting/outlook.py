@@ -90,7 +90,12 @@ class Outlook:
 
 
 def estimate_at(
-    predictor: Predictor, panel: Panel, series: Array, origins: Array, reconciled: bool = False, alone: Sequence[str] = (),
+    predictor: Predictor,
+    panel: Panel,
+    series: Array,
+    origins: Array,
+    reconciled: bool = False,
+    alone: Sequence[str] = (),
 ) -> Arrays:
     """Means are reconciled on request, and always where the point is "mean"."""
     found = predictor.run(lambda rows: predictor.estimate(rows, alone), panel, series, origins)

@@ -40,7 +40,9 @@ def unit_paths(history: Array, span: int, horizon: int, season: int, seed: int) 
     known = np.isfinite(errors)
     errors = np.where(known, errors, 0)
     errors -= known * errors.sum(1, keepdims=True) / np.maximum(known.sum(1, keepdims=True), 1)
-    informed = (known.mean(axis=1).min(axis=1) * span >= _FEWEST_ORIGINS) & errors.any(axis=1).all(axis=1)
+    informed = (known.mean(axis=1).min(axis=1) * span >= _FEWEST_ORIGINS) & errors.any(axis=1).all(
+        axis=1
+    )
     return _unit(np.where(informed[:, None, None], errors, assumed))
 
 

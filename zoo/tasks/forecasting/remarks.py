@@ -38,7 +38,9 @@ def on_fit(predictor: Predictor, schema: Schema) -> Iterator[str]:
     yield f"The final forecast uses: {mix}."
 
 
-def on_forecast(predictor: Predictor, outlook: Outlook, estimate: Arrays, reported: Arrays) -> Iterator[str]:
+def on_forecast(
+    predictor: Predictor, outlook: Outlook, estimate: Arrays, reported: Arrays
+) -> Iterator[str]:
     rows, panel = len(estimate["floor"]), outlook.panel
     if predictor.layout.point == "auto" and (means := estimate["wants_mean"].sum()):
         yield (

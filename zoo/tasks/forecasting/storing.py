@@ -48,7 +48,9 @@ def from_saved(saved: Saved) -> Predictor:
     state, effects = saved.state, None
     if fields := state.get("effects"):
         design = Design.from_dict(fields["design"])
-        effects = Effects(design, fields["multiplicative"], fields["names"], saved.arrays["effects"])
+        effects = Effects(
+            design, fields["multiplicative"], fields["names"], saved.arrays["effects"]
+        )
     members = {name: _member(name, fields, saved) for name, fields in state["members"].items()}
     layout, blend = Layout(**state["layout"]), Blend(**state["blend"])
     return Predictor(layout, members, blend, effects, state["nonnegative"], state["guarded"])

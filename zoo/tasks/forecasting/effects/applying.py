@@ -67,7 +67,9 @@ class Effects:
         values, effects = self.parts(rows, horizon)
         total = tf.matmul(tf.cast(values, effects.dtype), effects[..., None])[..., 0]
         multiplies = self.multiplies(rows)
-        return tf.where(multiplies, tf.maximum(1 + total, 0), 1), tf.where(multiplies, tf.zeros_like(total), total)
+        return tf.where(multiplies, tf.maximum(1 + total, 0), 1), tf.where(
+            multiplies, tf.zeros_like(total), total
+        )
 
     def base_floor(self, rows: Tensors, floor: Tensor) -> Tensor:
         """What is left of a quantity after a shift may well be negative."""

@@ -30,7 +30,7 @@ _CERTAIN = 10.0  # standard errors
 def fit_effects(
     panel: Panel, layout: Layout, place: str | None, covariates: bool
 ) -> tuple[Effects | None, list[int]]:
-    """The effects, if there is anything to have one, and the known-future columns that surely do."""
+    """The effects, if anything can have one, and the known-future columns that surely do."""
     terms, marks = [], []
     if covariates:
         terms = terms_of(panel, "future") + _leading_terms(panel, layout)
@@ -46,7 +46,9 @@ def fit_effects(
     pooled = [_pooled(panel, layout, design, sample, target) for target in range(layout.targets)]
     multiplicative, pools = [form for form, _ in pooled], [found for _, found in pooled]
     surety = np.max([np.abs(found.common) / found.error for found in pools], axis=0)
-    certain = {t.column for t, s in zip(terms, surety, strict=False) if t.kind == "future" and s > _CERTAIN}
+    certain = {
+        t.column for t, s in zip(terms, surety, strict=False) if t.kind == "future" and s > _CERTAIN
+    }
 
     reach = np.max([np.abs(found.common) + np.sqrt(found.own_variance) for found in pools], axis=0)
     kept = (reach > _LEAST_EFFECT) | (np.arange(len(design)) < len(terms))

@@ -83,7 +83,9 @@ def gather(y: Array, x: Array, season: int, multiplicative: bool) -> Evidence:
         residuals = whitened(errors * weights, persistence)
         slopes = whitened(slopes * weights[:, None], persistence)
         products = slopes.T @ slopes
-        freedom = max(0.85 * usable.sum() - np.count_nonzero(products.diagonal()), usable.sum() / 4, 1)
+        freedom = max(
+            0.85 * usable.sum() - np.count_nonzero(products.diagonal()), usable.sum() / 4, 1
+        )
         noise = residuals @ residuals / freedom + _LEAST_NOISE**2
         precision = products / noise
         score = slopes.T @ residuals / noise + precision @ effects

@@ -1,10 +1,10 @@
 """The members of the ensemble. A pretrained network, a trained one and a baseline are peers."""
 
 from .baselines import BASELINES, Baseline
+from .foundation import Pretrained
 from .linear import Linear
 from .member import Member, Prediction
 from .trained import Trained
-from .foundation import Pretrained
 
 KINDS: dict[str, type[Member]] = {
     kind.__name__: kind for kind in (Baseline, Linear, Pretrained, Trained)
