@@ -18,8 +18,8 @@ PAGES = {
 def test_examples(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "data").symlink_to(ROOT / "data")
-    begin = Task._begin
-    monkeypatch.setattr(Task, "_begin", lambda task: begin(task.set_params(budget=0.01)))
+    driver = Task._driver
+    monkeypatch.setattr(Task, "_driver", lambda task: driver(task.set_params(budget=0.01)))
     monkeypatch.setattr(zoo.models.registry, "_ENTRIES", dict(zoo.models.registry._ENTRIES))
     monkeypatch.setattr(zoo.models.builders, "CELLS", dict(zoo.models.builders.CELLS))
     exec("\n".join(re.findall(r"```python\n(.*?)```", PAGES[page], re.S)), {"__name__": __name__})

@@ -13,16 +13,17 @@ Weights = dict[str, float]
 
 @dataclasses.dataclass
 class Blend:
-    """Weights by member, each set summing to 1, and a stretch for each interval."""
+    """Weights by member, each set summing to 1, and calibrating factors."""
 
     median: Weights
     mean: Weights
     intervals: Weights
-    stretch: list[float]
+    stretch: list[float]  # of each interval
+    widening: float  # of the standard deviation, from which totals get their intervals
 
     @classmethod
     def alone(cls, name: str, intervals: int, stretch: float = 1.0) -> "Blend":
-        return cls({name: 1.0}, {name: 1.0}, {name: 1.0}, [stretch] * intervals)
+        return cls({name: 1.0}, {name: 1.0}, {name: 1.0}, [stretch] * intervals, stretch)
 
     @property
     def used(self) -> list[str]:
@@ -42,7 +43,7 @@ class Blend:
             weighted("median", self.median),
             weighted("mean", self.mean),
             gaps * tf.constant(self.stretch * 2, gaps.dtype),
-            weighted("deviation", self.intervals) * self.stretch[0],
+            weighted("deviation", self.intervals) * self.widening,
         )
 
 

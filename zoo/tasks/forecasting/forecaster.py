@@ -109,10 +109,11 @@ class Forecaster(Task):
 
     def fit_panel(self, panel: Panel, *, warm_start: bool = False) -> Self:
         """`fit`, for a table that has been read into series already."""
+        driver = self._driver()
         settings = Settings.checked(self.get_params(deep=False))
         _check_names(panel.schema, settings)
         observed = panel.select(np.flatnonzero(panel.lengths))
-        learner = Learner(settings, self._driver())
+        learner = Learner(settings, driver)
         coverage = Coverage.of(observed, learned=True)
         if warm_start and self.__sklearn_is_fitted__():
             self._check_unchanged(settings)

@@ -45,17 +45,27 @@ def judge(predictor: Predictor, panel: Panel, held: HeldOut, prior: Weights) -> 
     mean = _weights(errors("mean"), prior, evidence, squared=True)
     members = predictor.members
     intervals = _shares({name: median[name] for name in median if members[name].trust}) or prior
-    blend = Blend(median, mean, intervals, [1.0] * (len(layout.quantiles) // 2))
+    blend = Blend(median, mean, intervals, [1.0] * (len(layout.quantiles) // 2), 1.0)
 
     blended = Prediction(*map(np.asarray, blend.combine(each)))
     trust = sum(share * members[name].trust for name, share in intervals.items())
     caution = members[max(intervals, key=intervals.__getitem__)].caution
     evidence = min(held.independent, _INTERVAL_WINDOWS_A_PERIOD * periods)
     belief = evidence / (evidence + max(trust, 1))
+
+    def believed(found: float) -> float:
+        if not found > 0:
+            return caution
+        return float(np.clip(found, *_STRETCHES) ** belief * caution ** (1 - belief))
+
+    room = (
+        blended.median - predictor.run(predictor.rules, panel, held.series, held.origins)["floor"]
+    )
     for index, level in enumerate(layout.levels or [80.0]):
         gaps = blended.gaps[..., index :: len(blend.stretch)]
-        found = _needed_stretch(actual - blended.median, gaps, level / 100)
-        blend.stretch[index] = caution if found is None else found**belief * caution ** (1 - belief)
+        blend.stretch[index] = believed(_needed_stretch(actual - blended.median, gaps, room, level))
+    misses = (actual - blended.mean) / units
+    blend.widening = believed(_needed_widening(misses, blended.deviation / units))
     return blend
 
 
@@ -85,16 +95,27 @@ def _shares(weights: Weights) -> Weights:
     return {name: weight / sum(weights.values()) for name, weight in weights.items()}
 
 
-def _needed_stretch(misses: Array, gaps: Array, share: float) -> float | None:
-    """What would have made an interval hold its share. None if the windows cannot tell.
+def _needed_stretch(misses: Array, gaps: Array, room: Array, level: float) -> float:
+    """What would have made an interval hold its share; 0 if the windows cannot tell.
 
-    An actual value right on the median, as in a run of zeros, fits any interval and tells nothing.
+    `room` is how far the median lies above its floor. An interval that reaches the floor cannot be
+    missed below, and its upper end must not make up for that: it is a quantile in its own right.
     """
     gap = np.where(misses < 0, gaps[..., 0], gaps[..., 1])
     known = np.isfinite(misses) & (gap > 0)
-    ratios = np.abs(misses[known]) / gap[known]
-    seen = min(share, max(1 - _MISSES_TO_SEE / max(len(ratios), 1), 0.8))
-    if not len(ratios) or not (found := np.quantile(ratios, seen)) > 0:
-        return None
+    if not known.any():
+        return 0.0
+    open_below = np.mean((room > gaps[..., 0])[known])
+    share = 1 - (1 - level / 100) * (1 + open_below) / 2
+    seen = min(share, max(1 - _MISSES_TO_SEE / known.sum(), 0.8))
     tail = stdtrit(_TAIL_FREEDOM, 0.5 + share / 2) / stdtrit(_TAIL_FREEDOM, 0.5 + seen / 2)
-    return float(np.clip(found * tail, *_STRETCHES))
+    return float(np.quantile(np.abs(misses[known]) / gap[known], seen) * tail)
+
+
+def _needed_widening(misses: Array, deviations: Array) -> float:
+    """The misses' size over the size that was expected. No single miss counts for too much."""
+    known = np.isfinite(misses) & (deviations > 0)
+    if not known.any():
+        return 0.0
+    sizes = np.minimum(np.abs(misses[known]), _STRETCHES[1] * deviations[known])
+    return float(np.sqrt(np.sum(sizes**2) / np.sum(deviations[known] ** 2)))

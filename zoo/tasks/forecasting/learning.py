@@ -29,7 +29,7 @@ _STEPS_THAT_PAY_WITH_COVARIATES = 1_500  # unless it can read columns that no ot
 _LONGEST_PAYING_HORIZON = 1_000
 _STEPS_JUDGED = 200_000  # of history that the pretrained network reads to be judged
 _GUARDED_WINDOW = 512  # steps from which the rules in `guards` decide
-_BLENDED_BASELINES = ("naive", "seasonal_naive", "drift", "recent_average")
+_BLENDED_BASELINES = ("naive", "seasonal_naive", "drift", "seasonal_drift", "recent_average")
 _PRIOR_WITH_NETWORKS = {"pretrained": 0.65, "network": 0.25, "dense": 0.1}
 
 Members = dict[str, Member]
@@ -104,7 +104,7 @@ class Learner:
         )
         if effects:
             base = effects.base_of(base)
-        blend = Blend({}, {}, {}, [])
+        blend = Blend({}, {}, {}, [], 1.0)
         return base, Predictor(layout, {}, blend, effects, self.settings.nonnegative), certain
 
     def _pretrained_alone(self, base: Panel, layout: Layout) -> tuple[Members, Weights]:

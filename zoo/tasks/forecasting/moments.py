@@ -28,6 +28,12 @@ def known_mean(x: Tensor) -> Tensor:
     return mean_where(x, is_known(x))
 
 
+def first_known(values: Tensor, seen: Tensor) -> Tensor:
+    """Along axis 1, the value at the first step where `seen` is 1; 0 if there is none."""
+    first = seen * tf.cast(tf.cumsum(seen, axis=1) < 1.5, tf.float32)
+    return tf.reduce_sum(values * tf.cast(first, values.dtype), 1)
+
+
 def pad_left(x: Tensor, steps: int) -> Tensor:
     """With zeros before the first step."""
     if not steps:

@@ -21,6 +21,7 @@ _SEASONS_NEEDED = 3
 # Without history: the shares of an error that all series have, and that lasts for the horizon.
 _ASSUMED_COMMON = 0.2
 _ASSUMED_LASTING = 0.4
+_DOUBT = 1.0  # horizons of history that the assumption of a lasting error is worth
 
 
 def span_of_origins(horizon: int, longest: int) -> int:
@@ -30,7 +31,9 @@ def span_of_origins(horizon: int, longest: int) -> int:
 
 def unit_paths(history: Array, span: int, horizon: int, season: int, seed: int) -> Array:
     """(rows, PATHS, horizon) from (rows, steps), with a mean square of 1 over the paths."""
-    assumed = _assumed(len(history), horizon, seed)
+    own = _drawn(np.random.default_rng([1, seed]), len(history), horizon)
+    common = _drawn(np.random.default_rng(0), 1, horizon)
+    assumed = _mixed(own, common, _ASSUMED_COMMON)
     if span < max(_FEWEST_ORIGINS, horizon // 2):
         return _unit(assumed)
     values = _without_season(history, season)
@@ -43,7 +46,8 @@ def unit_paths(history: Array, span: int, horizon: int, season: int, seed: int) 
     informed = (known.mean(axis=1).min(axis=1) * span >= _FEWEST_ORIGINS) & errors.any(axis=1).all(
         axis=1
     )
-    return _unit(np.where(informed[:, None, None], errors, assumed))
+    seen = _unit(np.where(informed[:, None, None], errors, assumed))
+    return _unit(_mixed(seen, own, _DOUBT / (_DOUBT + span / horizon)))
 
 
 def _unit(errors: Array) -> Array:
@@ -51,13 +55,14 @@ def _unit(errors: Array) -> Array:
     return errors / np.sqrt(np.mean(errors**2, axis=1, keepdims=True))
 
 
-def _assumed(rows: int, horizon: int, seed: int) -> Array:
-    def drawn(rng: np.random.Generator, count: int) -> Array:
-        lasting = math.sqrt(_ASSUMED_LASTING) * rng.normal(size=(count, PATHS, 1))
-        return lasting + math.sqrt(1 - _ASSUMED_LASTING) * rng.normal(size=(count, PATHS, horizon))
+def _mixed(first: Array, second: Array, share: float) -> Array:
+    """With this share of the variance from the second."""
+    return math.sqrt(1 - share) * first + math.sqrt(share) * second
 
-    common = math.sqrt(_ASSUMED_COMMON) * drawn(np.random.default_rng(0), 1)
-    return common + math.sqrt(1 - _ASSUMED_COMMON) * drawn(np.random.default_rng([1, seed]), rows)
+
+def _drawn(rng: np.random.Generator, rows: int, horizon: int) -> Array:
+    passing, lasting = rng.normal(size=(rows, PATHS, horizon)), rng.normal(size=(rows, PATHS, 1))
+    return _mixed(passing, lasting, _ASSUMED_LASTING)
 
 
 def _without_season(history: Array, season: int) -> Array:

@@ -12,7 +12,7 @@ import tensorflow as tf
 from zoo._types import Tensor
 
 from .layout import Layout
-from .moments import is_known, pad_left
+from .moments import count, first_known, is_known, pad_left, zero_filled
 
 _LEAST_SPREAD = 1e-4  # of the window's range
 _LEAST_CHANGE = 0.02  # of its spread
@@ -58,11 +58,11 @@ def memory(layout: Layout) -> int:
 
 def scaled(layout: Layout, history: Tensor) -> Window:
     """The last `layout.window` steps of (rows, steps)."""
-    x, padding = history[:, -layout.window :], layout.width - layout.window
+    x, padding = _last_steps(history, layout.window), layout.width - layout.window
     observed = is_known(x)
     values = pad_left(tf.where(observed, x, 0), padding)
     seen = pad_left(tf.cast(observed, tf.float32), padding)
-    count = tf.reduce_sum(seen, 1, keepdims=True)
+    known = count(observed)
 
     highest = tf.reduce_max(tf.where(observed, x, x.dtype.min), 1, keepdims=True)
     x = tf.where(observed, x - highest, 0)
@@ -77,9 +77,20 @@ def scaled(layout: Layout, history: Tensor) -> Window:
     level = highest + extent * tf.cast(level, highest.dtype)
     spread = extent * tf.cast(spread, highest.dtype)
     variation = tf.cast(spread / tf.where(level != 0, tf.abs(level), 1), tf.float32)
-    unknowable = (count < _FEWEST_FOR_SPREAD) & tf.equal(extent, 0)
+    unknowable = (known < _FEWEST_FOR_SPREAD) & tf.equal(extent, 0)
     spread = tf.where(unknowable, _GUESSED_SPREAD * tf.abs(level), spread)
-    return Window(layout, values, z, seen, count, level, spread, variation)
+    return Window(layout, values, z, seen, known, level, spread, variation)
+
+
+def _last_steps(history: Tensor, steps: int) -> Tensor:
+    """Where all of them are missing, the first is given the last value before them."""
+    if history.shape[1] <= steps:
+        return history
+    earlier, x = history[:, :-steps], history[:, -steps:]
+    seen = tf.cast(is_known(earlier), tf.float32)
+    latest = first_known(tf.reverse(zero_filled(earlier), [1]), tf.reverse(seen, [1]))[:, None]
+    first = tf.where(count(is_known(x)) < 1, latest, x[:, :1])
+    return tf.concat([first, x[:, 1:]], 1)
 
 
 def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:

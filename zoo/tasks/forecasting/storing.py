@@ -76,5 +76,6 @@ def _from_version_1(saved: Saved) -> Predictor:
     for rule in ("naive", "seasonal_naive", "drift", "average"):
         members[rule] = Baseline(layout, {"rule": rule})
     intervals = {"network" if saved.models else "naive": 1.0}
-    blend = Blend(weights, weights, intervals, saved.state["blend"]["stretch"] or [1.0])
+    stretch = saved.state["blend"]["stretch"] or [1.0]
+    blend = Blend(weights, weights, intervals, stretch, widening=stretch[0])
     return Predictor(layout, members, blend, effects=None, nonnegative=True, guarded=False)

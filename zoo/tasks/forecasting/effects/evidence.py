@@ -16,6 +16,10 @@ _STEPS_AROUND = 17  # where there is no season
 _LEAST_GAIN = 0.05
 _MOST_PERSISTENCE = 0.98
 _LEAST_NOISE = 1e-4  # of the series' size, so that exact data does not give endless precision
+_FEWEST_STEPS = 4
+_ROUNDS = 4
+_LEFT_BY_SMOOTHING = 0.85  # of the degrees of freedom
+_STOCK_OUT = 10  # times the usual run of zeros
 _WEAK_PRIOR = 0.25  # the precision that keeps a series' own estimates finite
 
 
@@ -59,13 +63,14 @@ def whitened(x: Array, persistence: float) -> Array:
 
 def gather(y: Array, x: Array, season: int, multiplicative: bool) -> Evidence:
     """For y = base * (1 + x @ b), or y = base + unit * (x @ b), by Gauss-Newton steps."""
-    columns, unit, known = x.shape[1], unit_of(y), ~np.isnan(y)
-    if not unit > 0 or known.sum() < 4:
+    columns, unit = x.shape[1], unit_of(y)
+    known = ~np.isnan(y) & ~_out_of_stock(y)
+    if not unit > 0 or known.sum() < _FEWEST_STEPS:
         return Evidence(np.zeros((columns, columns)), np.zeros(columns), 0.0)
     y = y / unit
     y_around, x_around = smoothed(y[:, None], known, season)[:, 0], smoothed(x, known, season)
     effects = np.zeros(columns)
-    for _ in range(4 if multiplicative else 3):
+    for _ in range(_ROUNDS):
         if multiplicative:
             gain = np.maximum(1 + x @ effects, 0)
             gain_around = np.maximum(1 + x_around @ effects, _LEAST_GAIN)
@@ -83,12 +88,36 @@ def gather(y: Array, x: Array, season: int, multiplicative: bool) -> Evidence:
         residuals = whitened(errors * weights, persistence)
         slopes = whitened(slopes * weights[:, None], persistence)
         products = slopes.T @ slopes
-        freedom = max(
-            0.85 * usable.sum() - np.count_nonzero(products.diagonal()), usable.sum() / 4, 1
-        )
-        noise = residuals @ residuals / freedom + _LEAST_NOISE**2
+        freedom = _LEFT_BY_SMOOTHING * usable.sum() - np.count_nonzero(products.diagonal())
+        noise = residuals @ residuals / max(freedom, usable.sum() / 4, 1) + _LEAST_NOISE**2
         precision = products / noise
         score = slopes.T @ residuals / noise + precision @ effects
         effects = np.linalg.solve(precision + _WEAK_PRIOR * np.eye(columns), score)
+
+    credit = 1 / np.sqrt(_chance_agreement(slopes, residuals))
+    discounted = precision * np.outer(credit, credit)
+    score = discounted @ effects + credit**2 * (score - precision @ effects)
     misfit = np.log(np.mean(whitened(errors, persistence) ** 2) + _LEAST_NOISE**2)
-    return Evidence(precision, score, float(misfit))
+    return Evidence(discounted, score, float(misfit))
+
+
+def _chance_agreement(slopes: Array, residuals: Array) -> Array:
+    """How much more each column agrees with the residuals, at any shift, than with white noise.
+
+    A price that changed twice is two pieces of evidence, however many days it held.
+    """
+    of_slopes = np.abs(np.fft.rfft(slopes, axis=0)) ** 2
+    of_residuals = np.abs(np.fft.rfft(residuals)) ** 2
+    if_white = of_slopes.sum(axis=0) * of_residuals.mean()
+    return np.maximum(of_residuals @ of_slopes / np.maximum(if_white, 1e-300), 1)
+
+
+def _out_of_stock(y: Array) -> Array:
+    """Runs of zeros far too long for the series' usual rate of sales. They tell nothing."""
+    zeros = y == 0
+    runs = np.cumsum(~zeros)
+    lengths = np.bincount(runs, zeros)
+    if not (lengths > 0).any():
+        return zeros
+    usual = np.median(lengths[lengths > 0])
+    return zeros & (lengths[runs] > _STOCK_OUT * usual)

@@ -9,25 +9,21 @@ from scipy.special import ndtri
 
 from zoo._types import Tensor, Tensors
 
+from ..moments import first_known, pad_left
 from ..scaling import Window, scaled, weighted_mean
 from .member import Member, Prediction
 
 _FEWEST_RECENT = 8  # steps in a recent average
-
-
-def _first_known(values: Tensor, seen: Tensor) -> Tensor:
-    """Along axis 1."""
-    first = seen * tf.cast(tf.cumsum(seen, axis=1) < 1.5, tf.float32)
-    return tf.reduce_sum(values * tf.cast(first, values.dtype), 1)
+_FADING = 0.7  # the weight of a season, over that of the next
 
 
 def naive(window: Window) -> Tensor:
-    return _first_known(tf.reverse(window.values, [1]), tf.reverse(window.seen, [1]))[:, None]
+    return first_known(tf.reverse(window.values, [1]), tf.reverse(window.seen, [1]))[:, None]
 
 
 def seasonal_naive(window: Window) -> Tensor:
     layout, present = window.layout, window.seasons_back(window.seen)
-    latest = _first_known(window.seasons_back(window.values), present)
+    latest = first_known(window.seasons_back(window.values), present)
     latest = tf.where(tf.reduce_max(present, 1) > 0, latest, naive(window))
     return tf.gather(latest, np.arange(layout.horizon) % layout.season, axis=1)
 
@@ -37,6 +33,20 @@ def drift(window: Window) -> Tensor:
     slope = tf.reduce_sum(changes, 1, keepdims=True) / tf.maximum(window.count - 1, 1)
     rise = slope * np.arange(1, window.layout.horizon + 1, dtype="float32")
     return naive(window) + window.spread * tf.cast(rise, window.spread.dtype)
+
+
+def seasonal_drift(window: Window) -> Tensor:
+    """The seasons so far, each carried forward at the usual rate of growth, and averaged."""
+    layout = window.layout
+    changes, _ = window.changes(layout.season)
+    pairs = window.seen * pad_left(window.seen, layout.season)[:, : layout.width]
+    growth = weighted_mean(changes, pairs)  # in a season
+    ages = np.arange(layout.lags, dtype="float32")[:, None]
+    present = window.seasons_back(window.seen) * _FADING**ages
+    carried = window.seasons_back(window.z) + growth[..., None] * ages
+    latest = weighted_mean(*(tf.transpose(x, (0, 2, 1)) for x in (carried, present)))[..., 0]
+    seasons, phases = np.divmod(np.arange(layout.horizon), layout.season)
+    return window.restored(tf.gather(latest, phases, axis=1) + growth * (seasons + 1))
 
 
 def average(window: Window) -> Tensor:
@@ -55,7 +65,8 @@ def zero(window: Window) -> Tensor:
 
 
 BASELINES: dict[str, Callable[[Window], Tensor]] = {
-    rule.__name__: rule for rule in (naive, seasonal_naive, drift, average, recent_average, zero)
+    rule.__name__: rule
+    for rule in (naive, seasonal_naive, drift, seasonal_drift, average, recent_average, zero)
 }
 
 
