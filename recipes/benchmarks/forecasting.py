@@ -1,8 +1,8 @@
 """The Forecaster's accuracy and time on public data in $ZOO_DATA, with one set of defaults.
 
 The suites are gift (28 tasks of GIFT-Eval), chronos (8 more), public_panels (both) and singles; ett
-is ETTh1 at 96 steps. `--validation` scores the period before each test period, which is the one to tune on. `--peer`
-runs a neuralforecast model on the panels in zoo's place.
+is ETTh1 at 96 steps. `--validation` scores the period before each test period, which is the one to
+tune on. `--peer` runs a neuralforecast model on the M3, tourism or M4 panel in zoo's place.
 """
 
 import argparse
