@@ -19,8 +19,10 @@ _HOMES = {
     "Translator": "zoo.tasks.translating.translator",
     "backtest": "zoo.tasks.forecasting.backtesting",
     "load": "zoo.tasks.loading",
+    "list_presets": "zoo.presets",
+    "from_preset": "zoo.presets",
 }
-_PACKAGES = ("datasets", "layers", "models", "quiet")
+_PACKAGES = ("datasets", "layers", "models", "presets", "quiet")
 __all__ = [*_HOMES, *_PACKAGES]
 
 

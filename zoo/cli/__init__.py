@@ -15,7 +15,7 @@ COMMANDS = {
     "predict": "apply a saved model to a table",
     "export": "export a saved task or a .keras model, to run without zoo",
     "recipe": "run a recipe, or list them",
-    "list": "list the models",
+    "list": "list the presets and the builders",
 }
 
 
