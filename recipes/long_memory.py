@@ -1,17 +1,28 @@
 """Vanishing and exploding gradients: which cells can add two numbers that lie 400 steps apart?"""
 
 import functools
+import itertools
+from collections.abc import Callable
 from typing import Any
 
 import common
 import keras
 import numpy as np
 import tensorflow as tf
+from matplotlib.axes import Axes
 
 import zoo
 
-CELLS = {"SimpleRNN": "simple_rnn", "LSTM": "stacked_lstm", "GRU": "gru", "QRNN": "qrnn"}
+CELLS = {
+    "SimpleRNN": "simple_rnn",
+    "LSTM": "stacked_lstm",
+    "GRU": "gru",
+    "QRNN": "qrnn",
+    "MinGRU": "min_gru",
+}
 UNITS, BATCH, BATCHES = 32, 32, 150
+MEAN_SUM = 1.0  # of two uniform numbers: the best guess without reading
+PLOTTED_ROWS = 32
 
 
 def adding_problem(count: int, steps: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
@@ -28,9 +39,9 @@ def network(cell: str, steps: int, long_memory: bool = True) -> keras.Model:
     return zoo.models.long_memory(model, steps) if long_memory and cell != "SimpleRNN" else model
 
 
-def plot_reach(axes: Any, model: keras.Model, x: np.ndarray, **style: Any) -> None:
+def plot_reach(axes: Axes, model: keras.Model, x: np.ndarray, **style: Any) -> None:
     """The norm of the output's gradient with respect to each step, by distance from the end."""
-    inputs = tf.constant(x)
+    inputs = tf.constant(x[:PLOTTED_ROWS])
     with tf.GradientTape() as tape:
         tape.watch(inputs)
         outputs = model(inputs)
@@ -40,16 +51,27 @@ def plot_reach(axes: Any, model: keras.Model, x: np.ndarray, **style: Any) -> No
     axes.legend()
 
 
+def fresh_batches(steps: int, rng: np.random.Generator) -> tf.data.Dataset:
+    """No batch comes twice, and none is stored: at 4,000 steps they would fill a gigabyte."""
+    shapes = (tf.TensorSpec((BATCH, steps, 2)), tf.TensorSpec((BATCH, 1)))
+    return tf.data.Dataset.from_generator(
+        lambda: (adding_problem(BATCH, steps, rng) for _ in itertools.count()),
+        output_signature=shapes,
+    )
+
+
 def main(run: common.Run) -> None:
-    steps, rng = 20 if run.args.quick else run.args.steps, np.random.default_rng(run.args.seed)
+    steps = 20 if run.args.quick else run.args.steps
     if steps < 2:
         raise ValueError("Expected --steps of at least 2.")
-    x, y = adding_problem(BATCH * BATCHES * (1 if run.args.quick else 8), steps, rng)
-    (x_test, y_test), held_out = adding_problem(5000, steps, rng), adding_problem(256, steps, rng)
+    cells = run.args.cells or (["GRU"] if run.args.quick else list(CELLS))
+    test_rng = np.random.default_rng([run.args.seed, 1])
+    x_test, y_test = adding_problem(5000, steps, test_rng)
+    held_out = adding_problem(256, steps, test_rng)
     stock, fresh, *trained = run.plot("gradients", 2, 2, (11, 8)).ravel()
 
     keras.utils.set_random_seed(run.args.seed)
-    for cell in CELLS:
+    for cell in cells:
         plot_reach(stock, network(cell, steps, long_memory=False), held_out[0], label=cell)
         plot_reach(fresh, network(cell, steps), held_out[0], label=cell)
     wild = network("SimpleRNN", steps)
@@ -59,23 +81,22 @@ def main(run: common.Run) -> None:
     stock.set_title("Untrained, as Keras starts them")
     fresh.set_title("Untrained, after zoo.models.long_memory")
 
-    data = tf.data.Dataset.from_tensor_slices((x, y)).batch(BATCH).repeat()
-    options: dict = {"epochs": 8, "steps_per_epoch": BATCHES, "validation_data": held_out}
-    models = {
-        "dense": run.train(
-            "dense", lambda: zoo.models.dense((steps, 2), units=128), data, **options
-        )
-    }
+    def train(name: str, build: Callable[[], keras.Model], **options: Any) -> keras.Model:
+        data = fresh_batches(steps, np.random.default_rng(run.args.seed))
+        options |= {"epochs": 8, "steps_per_epoch": BATCHES, "validation_data": held_out}
+        return run.train(name, build, data, **options)
+
+    models = {"dense": train("dense", lambda: zoo.models.dense((steps, 2), units=128))}
     for axes, clip, suffix in zip(trained, (None, 0.5), ("", " clipped"), strict=True):
         axes.set_title(f"Trained {'with' if clip else 'without'} clipping")
-        for cell in ["GRU"] if run.args.quick else CELLS:
+        for cell in cells:
             build = functools.partial(network, cell, steps)
-            model = run.train(cell + suffix, build, data, rate=1e-2, clip=clip, **options)
-            models[cell + suffix] = model
-            plot_reach(axes, model, held_out[0], label=cell)
+            models[cell + suffix] = train(cell + suffix, build, rate=1e-2, clip=clip)
+            plot_reach(axes, models[cell + suffix], held_out[0], label=cell)
 
-    errors = {"naive": np.mean((y_test - y.mean()) ** 2)}
-    errors |= {n: np.mean((m.predict(x_test, verbose=0) - y_test) ** 2) for n, m in models.items()}
+    errors = {"naive": np.mean((y_test - MEAN_SUM) ** 2)}
+    for name, model in models.items():
+        errors[name] = np.mean((model.predict(x_test, verbose=0) - y_test) ** 2)
     best = min(list(models)[1:], key=lambda name: run.curves[name]["val_loss"][-1])
     for name, error in (errors | {"best": errors[best]}).items():
         run.score(name, mse=error)
@@ -87,4 +108,9 @@ def main(run: common.Run) -> None:
 
 
 if __name__ == "__main__":
-    common.launch(main, __doc__, steps={"type": int, "default": 400})
+    common.launch(
+        main,
+        __doc__,
+        steps={"type": int, "default": 400},
+        cells={"nargs": "+", "choices": list(CELLS), "help": "by default, all of them"},
+    )
