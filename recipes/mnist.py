@@ -65,7 +65,7 @@ def oscillators(x: keras.KerasTensor, units: int, **options: Any) -> keras.Keras
 
 
 def by_pixels(shape: tuple[int, int]) -> keras.Model:
-    """Reads a pixel a step. An LRU finds strokes in the recent past, and a slower GRU joins them."""
+    """Reads a pixel a step. An LRU finds strokes in the near past; a slower GRU joins them."""
     images = keras.Input(shape)
     x = keras.layers.Reshape((-1, 1))(images)
     x = oscillators(
@@ -157,7 +157,7 @@ def main(run: common.Run) -> None:
             axes.imshow(x_test[row], cmap="gray_r")
             axes.set_title(f"{y_test[row]} read as {guess[row]}", fontsize=9)
 
-    verb = compare(wrong["best"].astype(float), wrong["dense"].astype(float)).verb
+    verb = compare(wrong["best"], wrong["dense"]).verb
     run.finish(
         models["best"],
         f"On {len(y_test):,} test images the network {verb} the dense baseline: "

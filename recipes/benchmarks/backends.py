@@ -20,7 +20,8 @@ parser.add_argument("reference", type=Path)
 parser.add_argument("--no-timing", action="store_true")
 args = parser.parse_args()
 args.reference.mkdir(parents=True, exist_ok=True)
-rng, steps = np.random.default_rng(0), 10
+rng = np.random.default_rng(0)
+steps = 10
 full = rng.standard_normal((32 * steps, 60, 1), dtype="float32")
 padded = full[:4].copy()
 padded[0, :9] = padded[1, 20:30] = padded[2, 40:] = padded[3] = np.nan
@@ -37,7 +38,7 @@ for name in zoo.list_models():
     line = f"{keras.backend.backend()} {name}: largest error {error:.1e}"
     if not args.no_timing:
         models = {"zoo": build()}
-        if name not in ("jordan", "qrnn"):
+        if name in ("simple_rnn", "stacked_lstm", "gru", "bidirectional", "attention_rnn"):
             models["stock"] = zoo.convert(models["zoo"], to="keras")
         jobs = {}
         for who, model in models.items():

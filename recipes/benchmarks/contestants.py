@@ -14,7 +14,7 @@ import torch
 
 import zoo
 
-Job = Callable[[], Any]
+Job = Callable[[], object]
 CELLS = {"SimpleRNN": "simple_rnn", "LSTM": "stacked_lstm", "GRU": "gru", "BiLSTM": "bidirectional"}
 
 
@@ -31,7 +31,7 @@ class Case:
     @property
     def shape(self) -> str:
         sizes = (self.batch, self.steps, self.features, self.units, self.layers)
-        return ",".join(map(str, sizes)) + " padded" * self.padded
+        return ",".join(map(str, sizes)) + (" padded" if self.padded else "")
 
     @property
     def flops(self) -> float:
@@ -79,13 +79,15 @@ class TorchModel(torch.nn.Module):
     def __init__(self, case: Case, packed: bool = False) -> None:
         super().__init__()
         kind = {"SimpleRNN": torch.nn.RNN, "GRU": torch.nn.GRU}.get(case.cell, torch.nn.LSTM)
-        self.ways, self.packed, self.padded = 1 + (case.cell == "BiLSTM"), packed, case.padded
+        self.ways = 2 if case.cell == "BiLSTM" else 1
+        self.packed = packed
+        self.padded = case.padded
         self.rnn = kind(
             case.features, case.units, case.layers, batch_first=True, bidirectional=self.ways == 2
         )
         self.head = torch.nn.Linear(self.ways * case.units, 1)
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
         lengths: Any = x.ne(0).any(-1).sum(-1) if self.padded else None
         if self.packed:
             x = torch.nn.utils.rnn.pack_padded_sequence(x, lengths, True, enforce_sorted=False)
@@ -111,22 +113,22 @@ class EpochClock(keras.callbacks.Callback):
         super().__init__()
         self.times: list[float] = []
 
-    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+    def on_epoch_begin(self, epoch: int, logs: dict | None = None) -> None:
         self.started = time.perf_counter()
 
-    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+    def on_epoch_end(self, epoch: int, logs: dict | None = None) -> None:
         self.times.append((time.perf_counter() - self.started) * 1e3)
 
 
 def keras_fit(
-    model: keras.Model, case: Case, steps: int, callbacks: Any = None, **options: Any
+    model: keras.Model, case: Case, steps: int, callbacks: list | None = None, **options: Any
 ) -> Job:
     x, y = case.data(case.batch * steps)
     model.compile("adam", "mse", **options)
     return lambda: model.fit(x, y, batch_size=case.batch, verbose=0, callbacks=callbacks)
 
 
-def torch_fit(model: TorchModel, case: Case, steps: int) -> Job:
+def torch_fit(model: torch.nn.Module, case: Case, steps: int) -> Job:
     x, y = (torch.from_numpy(array) for array in case.data(case.batch * steps))
     optimizer = torch.optim.Adam(model.parameters(), fused=True)
 

@@ -31,6 +31,7 @@ SHAPES: list[tuple] = [
     (32, 35, 256, 512, 1),
     (64, 80, 64, 64, 2, True),
 ]
+QUICK_SHAPES = [SHAPES[index] for index in (0, 1, 2, 5, 8)]
 LARGE_BATCH = 512
 
 
@@ -38,7 +39,7 @@ def training(case: Case, rounds: int, peers: list[str]) -> dict[str, np.ndarray]
     """Milliseconds a step. Keras is timed inside its epoch, which leaves out its set-up."""
     steps = int(np.clip(4e9 / case.flops, 2, 48))
     jobs = {"zoo": contestants.keras_fit(contestants.zoo_model(case), case, steps)}
-    for name, model in contestants.torch_models(case).items():
+    for name, model in contestants.torch_models(case).items() if "torch" in peers else ():
         jobs[name] = contestants.torch_fit(model, case, steps)
     clocks = {}
     settings: dict[str, dict] = {
@@ -54,13 +55,13 @@ def training(case: Case, rounds: int, peers: list[str]) -> dict[str, np.ndarray]
     return {name: values / steps for name, values in times.items()}
 
 
-def prediction(case: Case, rounds: int) -> dict[str, np.ndarray]:
+def prediction(case: Case, rounds: int, peers: list[str]) -> dict[str, np.ndarray]:
     x, model = case.data(LARGE_BATCH)[0], contestants.zoo_model(case)
     jobs: dict[str, Job] = {
         "zoo": lambda: model.predict_on_batch(x),
         "zoo predict": lambda: model.predict(x, verbose=0),
     }
-    for name, peer in contestants.torch_models(case).items():
+    for name, peer in contestants.torch_models(case).items() if "torch" in peers else ():
         jobs[name] = contestants.torch_predict(peer, x)
         jobs[name.replace("torch", "onnxruntime")] = contestants.onnx_predict(peer, x)
     return race(
@@ -70,15 +71,20 @@ def prediction(case: Case, rounds: int) -> dict[str, np.ndarray]:
 
 def small_jobs(rounds: int) -> None:
     case = Case("LSTM", *SHAPES[0])
-    x, ours, stock = case.data(4)[0], contestants.zoo_model(case), contestants.keras_model(case)
+    x = case.data(4)[0]
     jobs: dict[str, Job] = {}
-    for name, model in (("zoo", ours), ("keras", stock)):
+    for name, model in (
+        ("zoo", contestants.zoo_model(case)),
+        ("keras", contestants.keras_model(case)),
+    ):
         jobs[f"{name}: predict_on_batch, one window"] = lambda m=model: m.predict_on_batch(x[:1])  # type: ignore[misc]
         jobs[f"{name}: predict, four rows"] = lambda m=model: m.predict(x, verbose=0)  # type: ignore[misc]
     times = race(jobs, rounds, repeat=5)
     stream = zoo.Stream(zoo.models.stacked_lstm((None, 1)))
-    state, peer = stream.initial_state(1), contestants.TorchModel(case).eval()
-    row, hidden = torch.zeros(1, 1, 1), (torch.zeros(4, 1, 50),) * 2
+    state = stream.initial_state(1)
+    peer = contestants.TorchModel(case).eval()
+    row = torch.zeros(1, 1, 1)
+    hidden = (torch.zeros(4, 1, 50),) * 2
     jobs = {
         "zoo: stream step": lambda: stream.step(x[0, :1], state),
         "torch: stream step": lambda: peer.head(peer.rnn(row, hidden)[0]),
@@ -120,6 +126,13 @@ def report(table: pd.DataFrame, out: Path) -> None:
     figure.savefig(out / "speed.png", dpi=90)
 
 
+def report_change(table: pd.DataFrame, earlier: pd.DataFrame) -> None:
+    keys = ["job", "cell", "shape"]
+    now, before = (one[one["who"] == "zoo"].set_index(keys)["median"] for one in (table, earlier))
+    both = pd.DataFrame({"earlier": before, "now": now}).dropna()
+    print(both.assign(gain=both["earlier"] / both["now"]).round(2).to_string())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("out/speed"))
@@ -127,18 +140,23 @@ def main() -> None:
     parser.add_argument("--cells", nargs="+", choices=CELLS, default=list(CELLS))
     parser.add_argument("--jobs", nargs="+", default=["fit", "predict", "small"])
     parser.add_argument("--no-keras", action="store_true", help="leave out the slowest peer")
+    parser.add_argument("--no-torch", action="store_true", help="and PyTorch and ONNX Runtime")
+    parser.add_argument("--quick", action="store_true", help="fit on five shapes, without Keras")
+    parser.add_argument("--against", type=Path, help="an earlier run's speed.csv, to compare with")
     args = parser.parse_args()
+    if args.quick:
+        args.jobs = ["fit"]
+    left_out = {"keras": args.no_keras or args.quick, "torch": args.no_torch}
+    peers = [name for name, absent in left_out.items() if not absent]
+    shapes = QUICK_SHAPES if args.quick else SHAPES
     args.out.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(joblib.cpu_count())
     torch.set_flush_denormal(True)  # as TensorFlow does
     rows = []
     grid = [job for job in args.jobs if job != "small"]
-    for job, cell, shape in itertools.product(grid, args.cells, SHAPES):
+    for job, cell, shape in itertools.product(grid, args.cells, shapes):
         case = Case(cell, *shape)
-        peers = [] if args.no_keras else ["keras"]
-        times = (
-            training(case, args.rounds, peers) if job == "fit" else prediction(case, args.rounds)
-        )
+        times = (training if job == "fit" else prediction)(case, args.rounds, peers)
         for who, values in times.items():
             median = np.median(values)
             rows.append((job, cell, case.shape, who, median, np.ptp(values) / median))
@@ -147,7 +165,10 @@ def main() -> None:
     if rows:
         table = pd.DataFrame(rows, columns=["job", "cell", "shape", "who", "median", "spread"])
         table.round(3).to_csv(args.out / "speed.csv", index=False)
-        report(table, args.out)
+        if args.against:
+            report_change(table, pd.read_csv(args.against))
+        if table["who"].str.match("keras|torch").any():
+            report(table, args.out)
     if "small" in args.jobs:
         small_jobs(args.rounds)
 

@@ -9,15 +9,16 @@ import pandas as pd
 def series(count: int, steps: int, features: int) -> tuple[np.ndarray, np.ndarray]:
     """Noisy waves, labelled by their speed."""
     rng = np.random.default_rng(0)
-    labels, x = rng.integers(3, size=count), rng.normal(size=(count, steps, features))
-    x[..., 0] += np.sin(
-        (4 + labels[:, None]) / 20 * np.arange(steps) + rng.uniform(0, 7, (count, 1))
-    )
+    labels = rng.integers(3, size=count)
+    x = rng.normal(size=(count, steps, features))
+    speeds = (4 + labels[:, None]) / 20
+    x[..., 0] += np.sin(speeds * np.arange(steps) + rng.uniform(0, 7, (count, 1)))
     return x.astype("float32"), labels
 
 
 def panel(count: int, days: int) -> pd.DataFrame:
-    rng, (shops, steps) = np.random.default_rng(0), np.indices((count, days)).reshape(2, -1)
+    rng = np.random.default_rng(0)
+    shops, steps = np.indices((count, days)).reshape(2, -1)
     sales = 100 + rng.normal(size=(count, days)).cumsum(1).ravel() + 9 * (steps % 7 > 4)
     day = pd.Timestamp("2020-01-01") + pd.to_timedelta(steps, "D")
     return pd.DataFrame(

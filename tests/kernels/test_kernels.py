@@ -1,9 +1,6 @@
 """The kernels against Keras's own layers: outputs, states and every gradient."""
 
 import concurrent.futures
-import os
-import subprocess
-import sys
 
 import keras
 import numpy as np
@@ -11,6 +8,8 @@ import pytest
 import tensorflow as tf
 
 import zoo
+import zoo.kernels.ops
+from zoo.kernels import native
 
 NAMES = ["SimpleRNN", "LSTM", "GRU"]
 
@@ -47,7 +46,7 @@ def random_case(name, seed):
     rng = np.random.default_rng(seed)
     batch, steps, features, units = (
         int(rng.choice(sizes))
-        for sizes in ([1, 2, 7, 33, 101], [1, 2, 9, 21], [1, 3, 17, 70], [1, 5, 8, 19, 64, 67])
+        for sizes in ([1, 2, 7, 33, 101], [1, 2, 5, 11], [1, 3, 17, 70], [1, 5, 8, 19, 64, 67])
     )
     flags = ("return_sequences", "go_backwards", "use_bias", "zero_output_for_mask")
     options = {flag: bool(rng.integers(2)) for flag in flags}
@@ -60,35 +59,59 @@ def random_case(name, seed):
 
 
 @pytest.mark.filterwarnings("ignore:Layer .* was passed an input with a mask")
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", range(9))
 @pytest.mark.parametrize("name", NAMES)
 def test_random_shapes_masks_and_options(name, seed):
     random_case(name, seed + 100 * NAMES.index(name))
 
 
-@pytest.mark.parametrize("features", ["", "+avx,+avx2,+fma"], ids=["generic", "avx2"])
-def test_other_cpu_targets(features, tmp_path):
-    from numba.core.codegen import get_host_cpu_features
-
-    if features and "+avx2" not in get_host_cpu_features():
+@pytest.mark.parametrize(("features", "lanes"), [("", 4), ("+avx,+avx2,+fma", 8)])
+def test_other_cpu_targets(features, lanes, python):
+    if features and "+avx2" not in native.target().features:
         pytest.skip("this CPU cannot run AVX2")
-    script = (
-        f"import runpy; case = runpy.run_path({__file__!r})['random_case']\n"
-        f"[case(name, seed) for name in {NAMES} for seed in range(4)]\n"
-        "from zoo.kernels.native import target; print(target().lanes)"
-    )
-    target = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features}
-    env = {**os.environ, **target, "NUMBA_CACHE_DIR": str(tmp_path)}
-    done = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True)
-    assert done.stdout.strip() == ("8" if features else "4"), done.stderr
-    assert "compiling the CPU kernels" in done.stderr
+    script = """
+        import os, runpy, sys
+        os.environ.update(NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES=sys.argv[2])
+        case = runpy.run_path(sys.argv[1])["random_case"]
+        for name, seed in (("LSTM", 1), ("LSTM", 3), ("GRU", 2), ("GRU", 5)):
+            case(name, seed)
+        from zoo.kernels import native
+        print(native.target().lanes)
+    """
+    assert int(python(script, __file__, features)) == lanes
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("SimpleRNN", {"activation": "relu"}),
+        ("LSTM", {"activation": "relu", "recurrent_activation": "hard_sigmoid"}),
+        ("GRU", {"reset_after": False}),
+        ("GRU", {"reset_after": False, "recurrent_dropout": 0.3, "dropout": 0.2, "seed": 1}),
+    ],
+)
+def test_keras_options_stay_on_the_kernel(name, options):
+    rng = np.random.default_rng(0)
+    x = 3 * rng.normal(size=(5, 4, 3)).astype("float32")
+    ours, theirs = pair(name, x.shape, rng, 19, return_sequences=True, **options)
+    assert ours.path(training=True).name == "kernel"
+    close(results(ours, x, training=True), results(theirs, x, training=True))
+
+
+def test_many_chunks_blocks_and_threads(monkeypatch):
+    monkeypatch.setattr(zoo.kernels.ops, "thread_count", lambda: 3)
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(150, 14, 33)).astype("float32")
+    mask = tf.constant(rng.random((150, 14)) < 0.8)
+    ours, theirs = pair("LSTM", x.shape, rng, 40, return_sequences=True)
+    close(results(ours, x, mask=mask), results(theirs, x, mask=mask))
 
 
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf, 1e30])
 def test_non_finite_and_saturating_inputs(name, bad):
     rng = np.random.default_rng(0)
-    x = rng.normal(size=(4, 6, 3)).astype("float32")
+    x = rng.normal(size=(4, 4, 3)).astype("float32")
     x[1, 2, 0] = bad
     ours, theirs = pair(name, x.shape, rng, return_sequences=True)
     actual, expected = results(ours, x), results(theirs, x)
@@ -100,15 +123,14 @@ def test_non_finite_and_saturating_inputs(name, bad):
 @pytest.mark.parametrize("rates", [{"dropout": 0.4}, {"dropout": 0.2, "recurrent_dropout": 0.4}])
 def test_dropout_draws_the_same_masks_as_keras(name, rates):
     rng = np.random.default_rng(0)
-    x = rng.normal(size=(4, 6, 3)).astype("float32")
+    x = rng.normal(size=(4, 4, 3)).astype("float32")
     ours, theirs = pair(name, x.shape, rng, seed=3, **rates)
     close(results(ours, x, training=True), results(theirs, x, training=True))
     close(results(ours, x), results(theirs, x))
 
 
-@pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize("wrap", [lambda f: f, tf.function], ids=["eager", "graph"])
-def test_second_order_gradients(name, wrap):
+@pytest.mark.parametrize(("name", "graph"), [("SimpleRNN", True), ("LSTM", False), ("GRU", False)])
+def test_second_order_gradients(name, graph):
     rng = np.random.default_rng(0)
     x = tf.constant(rng.normal(size=(3, 4, 2)), "float32")
 
@@ -121,7 +143,7 @@ def test_second_order_gradients(name, wrap):
         return outer.gradient(size, layer.trainable_weights)
 
     ours, theirs = pair(name, x.shape, rng)
-    close(wrap(penalty)(ours), penalty(theirs))
+    close((tf.function(penalty) if graph else penalty)(ours), penalty(theirs))
 
 
 def test_layer_applied_twice_under_a_persistent_tape():

@@ -8,6 +8,9 @@ from numpy.testing import assert_allclose
 from tensorflow.core.protobuf import saved_model_pb2
 
 import zoo
+from zoo._compat import custom_ops
+from zoo._compat.capability import CompatibilityWarning
+from zoo.layers import acceleration
 
 KERNEL, CUDNN = "ZooRecurrence", "CudnnRNNV3"
 
@@ -59,6 +62,67 @@ def test_a_layer_says_why():
     model = zoo.models.gru((5, 1))
     model.compile(loss="mse", jit_compile=True)
     assert "XLA" in zoo.layers.paths(model)["rnn_0"].reason
+
+
+def test_a_training_function_is_refused_when_saved(tmp_path):
+    module = tf.Module()
+    module.layer = layer = zoo.layers.GRU(2)
+    layer.build((None, 3, 1))
+    module.run = tf.function(lambda x: layer(x, training=True))
+    module.run(tf.ones((1, 3, 1)))
+    with pytest.raises(ValueError, match=r"zoo\.export.*training=False"):
+        tf.saved_model.save(module, tmp_path)
+
+
+def test_numbas_switch_is_followed(monkeypatch):
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
+    monkeypatch.setattr(acceleration, "run", None)
+    layer = zoo.layers.GRU(2)
+    assert layer(np.ones((1, 2, 1))).shape == (1, 2)
+    assert layer.path() == ("portable", "NUMBA_DISABLE_JIT is set")
+
+
+@pytest.mark.parametrize("fault", ["wrong", "missing"])
+def test_faulty_kernels_give_way_with_one_warning(fault, monkeypatch):
+    x = np.ones((2, 3, 1), "float32")
+    model = zoo.models.gru((3, 1), units=2)
+    expected = model(x)
+    if fault == "wrong":
+        apply = custom_ops.apply
+        monkeypatch.setattr(custom_ops, "apply", lambda *given: [1.01 * y for y in apply(*given)])
+    else:
+        monkeypatch.delattr(tf.__internal__, "record_gradient")
+    monkeypatch.setattr(acceleration.KERNELS, "checked", False)
+    monkeypatch.setattr(acceleration.KERNELS, "reason", None)
+    with pytest.warns(CompatibilityWarning, match="portable path") as warnings:
+        assert_allclose([model(x), model(x)], [expected] * 2, atol=1e-6)
+    assert len(warnings) == 1
+    path = zoo.layers.paths(model)["rnn_0"]
+    assert path.name == "portable"
+    assert ("agree" if fault == "wrong" else "record_gradient") in path.reason
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_no_empty_batch_reaches_cudnn(masked, believe_in_a_gpu, monkeypatch):
+    def like_cudnn(layer, sequences, states, mask, training):
+        with tf.control_dependencies([tf.debugging.assert_positive(tf.shape(sequences)[0])]):
+            return layer.portable_loop(tf.identity(sequences), states, mask, training)
+
+    monkeypatch.setattr(zoo.layers.GRU, "backend_loop", like_cudnn)
+    layer = zoo.layers.GRU(2, return_sequences=True)
+    layer.build((None, 3, 1))
+    assert layer.path().name == "cudnn"
+
+    @tf.function(input_signature=[tf.TensorSpec((None, 3, 1))], autograph=False)
+    def step(x):
+        with tf.GradientTape() as tape:
+            y = layer(x, mask=x[..., 0] > 0 if masked else None)
+        return y, tape.gradient(y, layer.cell.kernel)
+
+    x = tf.ones((2, 3, 1))
+    y, gradient = step(x[:0])
+    assert y.shape == (0, 3, 2) and not np.any(gradient)
+    assert_allclose(step(x)[0], layer.portable_loop(x, [tf.zeros((2, 2))], None, False)[1], 1e-5)
 
 
 def test_no_kernel_in_the_users_own_exports(tiny, tmp_path):

@@ -3,6 +3,7 @@
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 from numpy.testing import assert_allclose
 
 import zoo
@@ -126,12 +127,52 @@ def test_every_cell_ignores_padding_in_every_wrapper(name, cell, tiny):
     assert_allclose(model(np.pad(x, [(0, 0), (2, 1), (0, 0)])), model(x), atol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["stacked_lstm", "gru", "qrnn"])
+@pytest.mark.parametrize("name", ["stacked_lstm", "gru", "qrnn", "min_gru", "lru"])
 def test_long_memory_lets_the_first_step_reach_the_output(name):
     keras.utils.set_random_seed(0)
-    model, x = zoo.models.build(name, (200, 1), num_layers=1), np.zeros((2, 200, 1))
+    model, x = zoo.models.build(name, (2000, 1), num_layers=1), np.zeros((2, 2000, 1))
     x[1, 0] = 1
-    assert np.ptp(model(x)) < 1e-7 and np.ptp(zoo.models.long_memory(model, 200)(x)) > 1e-5
+    assert np.ptp(model(x)) < 1e-7 and np.ptp(zoo.models.long_memory(model, 2000)(x)) > 1e-6
+
+
+def test_widths_norms_and_skips(tiny):
+    model, x = tiny(
+        "stacked_lstm",
+        True,
+        units=[4, 4, 3],
+        num_layers=None,
+        mask_value=0.0,
+        layer_norm=True,
+        residual=True,
+    )
+    y = x
+    for index in range(3):
+        rnn = model.get_layer(f"rnn_{index}")
+        stock = keras.layers.LSTM(rnn.units, return_sequences=True)
+        stock.build(y.shape)
+        stock.set_weights(rnn.get_weights())
+        projections = model.get_layer(f"residual_{index}").get_weights()
+        assert len(projections) == (index != 1)
+        skipped = y @ projections[0] if projections else y
+        y = np.array(model.get_layer(f"norm_{index}")(stock(y))) + skipped
+    padded = np.pad(x, [(0, 0), (1, 2), (0, 0)])
+    assert_allclose(model(padded), model.get_layer("head")(y[:, -1]), atol=1e-5)
+    assert_allclose(zoo.Stream(model).run(padded)[0][:, -1], model(padded), atol=1e-5)
+    assert len(zoo.layers.paths(zoo.models.stacked_lstm((5, 1), units=[3, 2]))) == 2
+
+
+def test_a_block_can_go_without_its_norm_and_skip():
+    model = zoo.models.min_gru((5, 4), None, units=4, layer_norm=False, residual=False)
+    assert model.count_params() == (4 + 1) * 8 + (4 + 1) * 4
+
+
+@pytest.mark.parametrize("options", [{}, {"mask_value": 0.0}, {"vocab_size": 5}], ids=str)
+def test_ragged_input_is_told_to_pad(options):
+    tokens = "vocab_size" in options
+    model = zoo.models.gru((None,) if tokens else (None, 1), units=2, **options)
+    rows = tf.ragged.constant([[1, 2], [3]])
+    with pytest.raises(ValueError, match="to_tensor"):
+        model(rows if tokens else tf.cast(rows, "float32")[..., None])
 
 
 def test_the_stock_network():
@@ -155,6 +196,10 @@ def test_naive_repeats_the_last_value():
         ("gru", (60, 1), {"dropout": 1.5}, "dropout"),
         ("bidirectional", (60, 1), {"cell": "elman"}, "simple_rnn"),
         ("bidirectional", (60, 1), {"stateful_batch": 2}, "backward"),
+        ("gru", (60, 1), {"units": [4, 3], "num_layers": 3}, "one width for each layer"),
+        ("gru", (60, 1), {"units": []}, "at least one width"),
+        ("slstm", (60, 1), {"units": 6, "heads": 4}, "divide"),
+        ("lru", (60, 1), {"state_units": 0}, "state_units"),
         ("dense", (None, 1), {}, "fixed number"),
         ("lstm", (60, 1), {}, "stacked_lstm"),
     ],

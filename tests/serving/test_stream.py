@@ -101,6 +101,24 @@ def test_looking_ahead_is_refused(layer):
         zoo.Stream(keras.Sequential([keras.Input((5, 2)), layer()]))
 
 
+@keras.saving.register_keras_serializable("test_stream")
+class WarmCell(keras.layers.GRUCell):
+    def get_initial_state(self, batch_size=None):
+        return [keras.ops.full((batch_size, self.units), 0.5)]
+
+
+@pytest.mark.parametrize("steps", [None, 3])
+def test_a_cells_own_initial_state(steps):
+    model = keras.Sequential([keras.Input((steps, 2)), zoo.layers.RNN(WarmCell(4))])
+    x = np.random.default_rng(0).normal(size=(2, 3, 2)).astype("float32")
+    stream = zoo.Stream(model)
+    y, state = stepwise(stream, x)
+    assert_allclose(y[:, -1], model(x), atol=1e-5)
+    assert_allclose(stream.run(x, stream.reset(state, [1]))[0][1], y[1], atol=1e-5)
+    if steps is None:
+        assert stream.servable("onnx").card["initial_state"] == {"state_0": [0.5] * 4}
+
+
 def test_wrong_shapes_are_named():
     stream = zoo.Stream(zoo.models.gru((None, 2)))
     with pytest.raises(ValueError, match=r"received \(1, 3\)"):
