@@ -46,6 +46,7 @@ for layer in (zoo.layers.LSTM(8), zoo.layers.GRU(8), zoo.layers.SLSTMBlock(32)):
 """
 
 
+@keras.saving.register_keras_serializable("benchmarks")
 class MGUCell(keras.Layer):
     """The manual's cell: a minimal gated unit, whose second product waits for its first."""
 

@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose
 
 import zoo
 
+pytestmark = pytest.mark.filterwarnings("ignore:Layer .* was passed an input with a mask")
+
 
 class Cell(keras.Layer):
     """Runs `step(cell, x, *states)`, with weights that are made when `step` first asks for them."""
@@ -43,8 +45,8 @@ def outputs_and_gradients(layer, x, mask):
         tape.watch(x)
         outputs = keras.tree.flatten(layer(x, mask=mask))
         loss = sum(tf.reduce_sum(tf.sin(y)) for y in outputs)
-    zero = tf.UnconnectedGradients.ZERO
-    return [*outputs, *tape.gradient(loss, [x, *layer.trainable_weights], None, zero)]
+    sources = [x, *(weight.value for weight in layer.trainable_weights)]
+    return [*outputs, *tape.gradient(loss, sources, None, tf.UnconnectedGradients.ZERO)]
 
 
 def agrees_with_keras(cell, path="kernel", features=3, **options):
@@ -88,7 +90,8 @@ def test_every_function_and_its_slope_over_a_wide_range(functions):
         found, expected = layer(x), step(None, x[:, 0], None)[0]
     assert layer.path().name == "kernel", layer.path().reason
     assert_allclose(found, expected, rtol=1e-5, atol=1e-6)
-    slopes = [tape.gradient(y, x)[:-1] for y in (found, expected)]
+    defined = np.isfinite(expected)
+    slopes = [np.array(tape.gradient(y, x))[:, 0][defined] for y in (found, expected)]
     assert_allclose(*slopes, rtol=2e-4, atol=5e-6)
 
 
@@ -186,7 +189,7 @@ def straight_through(x):
     [
         (ops.softmax, "Softmax"),
         (straight_through, "custom gradient"),
-        (lambda z: z - ops.mean(z, axis=0, keepdims=True), "mixes|shape"),
+        (lambda z: ops.sum(ops.reshape(z, (-1, 2, 2)), 1) @ ops.ones((2, 4)), "Sum"),
         (lambda z: z[:, ::-1], "slice"),
     ],
 )
@@ -195,7 +198,7 @@ def test_an_untraceable_step_stays_right_and_says_why(function, reason):
         return (function(cell.dense("in", x, 4)) + 0.5 * h,) * 2
 
     layer = agrees_with_keras(Cell(step, [4]), "portable")
-    assert any(word in layer.path().reason for word in reason.split("|"))
+    assert reason in layer.path().reason
 
 
 def test_fresh_dropout_at_every_step_is_portable_only_in_training():

@@ -101,7 +101,6 @@ def test_looking_ahead_is_refused(layer):
         zoo.Stream(keras.Sequential([keras.Input((5, 2)), layer()]))
 
 
-@keras.saving.register_keras_serializable("test_stream")
 class WarmCell(keras.layers.GRUCell):
     def get_initial_state(self, batch_size=None):
         return [keras.ops.full((batch_size, self.units), 0.5)]

@@ -7,7 +7,7 @@ from keras import layers as stock
 from keras import ops
 
 from zoo import layers
-from zoo._compat.structure import calls_by_depth, graph_of
+from zoo._compat.structure import all_layers, calls_by_depth, graph_of
 from zoo._types import Array, Arrays, Shape, Tensor, Tensors
 from zoo.layers import probes
 from zoo.layers.masks import take_steps, to_front, zero_padding
@@ -157,7 +157,9 @@ def _stepwise_copy(
     changes = {"return_sequences": True, "stateful": False} if remembers else {}
     if isinstance(original, stock.RNN):
         changes["return_state"] = True
-    return copy_layer(original, shape, **changes)  # type: ignore[arg-type]
+    classes = {type(part).__name__: type(part) for part in all_layers(original)[1:]}
+    with keras.saving.custom_object_scope(classes):  # a user's cell need not be registered
+        return copy_layer(original, shape, **changes)  # type: ignore[arg-type]
 
 
 def _advance(
