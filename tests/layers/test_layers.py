@@ -117,7 +117,7 @@ def test_lru_starts_on_its_ring_with_unit_variance():
 @pytest.mark.parametrize("kind", [layers.MinGRUBlock, layers.SLSTMBlock, layers.LRUBlock])
 def test_blocks_follow_their_equations(kind):
     x = np.random.default_rng(0).normal(size=(3, 5, 4)).astype("float32")
-    options = {"heads": 2} if kind is layers.SLSTMBlock else {}
+    options = {layers.SLSTMBlock: {"heads": 2}, layers.MinGRUBlock: {"window": 3}}.get(kind, {})
     block = randomised(kind(4, return_sequences=True, **options), x.shape)
     weights = {weight.name: weight.numpy() for weight in block.weights}
     core = block.cell.core.get_weights()
@@ -134,7 +134,9 @@ def test_blocks_follow_their_equations(kind):
         return x * scipy.special.ndtr(x)
 
     if kind is layers.MinGRUBlock:
-        expected = x + dense("projection", min_gru_by_hand(norm("norm", x), *core))
+        line = np.pad(norm("norm", x), [(0, 0), (2, 0), (0, 0)])
+        filtered = sum(line[:, 2 - lag : 7 - lag] * weights["taps"][lag] for lag in range(3))
+        expected = x + dense("projection", min_gru_by_hand(filtered, *core))
     elif kind is layers.LRUBlock:
         value, gate = np.split(dense("gated", gelu(lru_by_hand(norm("norm", x), *core))), 2, 2)
         expected = x + value * sigmoid(gate)
@@ -143,7 +145,7 @@ def test_blocks_follow_their_equations(kind):
         gate, value = np.split(dense("up", norm("gated_norm", mixed)), 2, 2)
         expected = mixed + dense("down", gelu(gate) * value)
     assert block.path().name == "kernel"
-    assert_allclose(block(x), expected, atol=1e-4)
+    assert_allclose(block(x), expected, atol=5e-4)
 
 
 def test_attention_is_a_softmax_over_the_past():

@@ -70,8 +70,11 @@ def test_a_training_function_is_refused_when_saved(tmp_path):
     layer.build((None, 3, 1))
     module.run = tf.function(lambda x: layer(x, training=True))
     module.run(tf.ones((1, 3, 1)))
+    tf.saved_model.save(module, tmp_path / "traced_again")
+    assert KERNEL not in saved_ops(tmp_path / "traced_again")
+    module.traced = module.run.get_concrete_function(tf.TensorSpec((None, 3, 1)))
     with pytest.raises(ValueError, match=r"zoo\.export.*training=False"):
-        tf.saved_model.save(module, tmp_path)
+        tf.saved_model.save(module, tmp_path / "refused")
 
 
 def test_numbas_switch_is_followed(monkeypatch):

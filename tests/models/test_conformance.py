@@ -154,7 +154,10 @@ def test_widths_norms_and_skips(tiny):
         projections = model.get_layer(f"residual_{index}").get_weights()
         assert len(projections) == (index != 1)
         skipped = y @ projections[0] if projections else y
-        y = np.array(model.get_layer(f"norm_{index}")(stock(y))) + skipped
+        scale, offset = model.get_layer(f"norm_{index}").get_weights()
+        h = np.array(stock(y))
+        h = (h - h.mean(2, keepdims=True)) / np.sqrt(h.var(2, keepdims=True) + 1e-3)
+        y = h * scale + offset + skipped
     padded = np.pad(x, [(0, 0), (1, 2), (0, 0)])
     assert_allclose(model(padded), model.get_layer("head")(y[:, -1]), atol=1e-5)
     assert_allclose(zoo.Stream(model).run(padded)[0][:, -1], model(padded), atol=1e-5)
@@ -163,7 +166,7 @@ def test_widths_norms_and_skips(tiny):
 
 def test_a_block_can_go_without_its_norm_and_skip():
     model = zoo.models.min_gru((5, 4), None, units=4, layer_norm=False, residual=False)
-    assert model.count_params() == (4 + 1) * 8 + (4 + 1) * 4
+    assert model.count_params() == 4 * 4 + (4 + 1) * 8 + (4 + 1) * 4
 
 
 @pytest.mark.parametrize("options", [{}, {"mask_value": 0.0}, {"vocab_size": 5}], ids=str)

@@ -119,21 +119,17 @@ def run(
         "zero_masked": layer.zero_output_for_mask,
         "keep": probes.tape_active(),
     }
-    silent = None if layer.return_sequences else programs.without_output(trace.step)
+    plain_last = not (layer.return_sequences or layer.zero_output_for_mask)
+    silent = programs.without_output(trace.step) if plain_last else None
     if silent:  # the output is costly and only the last is wanted, so the other steps go without
-        earlier, mask = _split_off_last_step(x, mask, layer.go_backwards)
-        _, flat_states = kernels.recur(silent, x, earlier, flat_states, constants, **options)
+        start = [*flat_states, *flat_states, tf.zeros((tf.shape(x)[0], trace.step.features))]
+        *copies, last_input = kernels.recur(silent, x, mask, start, constants, **options)[1]
+        x, flat_states = last_input[:, None], copies[len(flat_states) :]
+        if mask is not None:
+            mask = tf.reduce_any(mask, axis=1, keepdims=True)
     y, final = kernels.recur(trace.step, x, mask, flat_states, constants, **options)
     last = y[:, -1] if layer.return_sequences else tf.squeeze(y, 1)
     return last, y, keras.tree.pack_sequence_as(states, final)
-
-
-def _split_off_last_step(x: Tensor, mask: Tensor | None, backwards: bool) -> tuple[Tensor, Tensor]:
-    """Masks of the real steps before each sequence's last, and of its last."""
-    if mask is None:
-        mask = tf.ones(tf.shape(x)[:2], tf.bool)
-    to_come = tf.cumsum(tf.cast(mask, tf.int32), axis=1, exclusive=True, reverse=not backwards)
-    return mask & (to_come > 0), mask & (to_come == 0)
 
 
 def _check() -> None:

@@ -72,11 +72,14 @@ class BlockCell(keras.Layer):
         if self.residual and not same_width:
             self.shortcut = Affine(self, "shortcut", features, self.units)
 
+    def recur(self, x: Tensor, states: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        return self.core(x, states)
+
     def mix(self, h: Tensor) -> Tensor:
         raise NotImplementedError
 
     def call(self, x: Tensor, states: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
-        h, states = self.core(self.norm(x) if self.norm else x, states)
+        h, states = self.recur(self.norm(x) if self.norm else x, states)
         y = self.mix(h)
         if self.residual:
             y = y + (self.shortcut(x) if self.shortcut else x)

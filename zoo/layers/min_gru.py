@@ -6,7 +6,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from zoo._types import Array, Tensor
+from zoo._arguments import check_count
+from zoo._types import Array, Nested, Tensor
 
 from .blocks import Affine, Block, BlockCell
 from .custom import CellLayer
@@ -34,12 +35,27 @@ class MinGRUCell(keras.Layer):
 
 
 class MinGRUBlockCell(BlockCell):
-    def __init__(self, units: int, **kwargs: Any) -> None:
+    def __init__(self, units: int, window: int, **kwargs: Any) -> None:
         super().__init__(MinGRUCell(units, dtype=kwargs["dtype"], name="core"), units, **kwargs)
+        self.window = window
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         super().build(input_shape)
         self.projection = Affine(self, "projection", self.units, self.units)
+        if self.window > 1:  # a row for each step, newest first; it starts by passing x through
+            start = np.eye(self.window, 1).repeat(input_shape[-1], axis=1)
+            self.taps = self.add_weight(
+                start.shape, lambda _, dtype: ops.cast(start, dtype), name="taps"
+            )
+
+    def recur(self, x: Tensor, states: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        h, *earlier = states
+        steps = [x, *earlier]
+        if earlier:
+            taps = ops.unstack(self.taps)
+            x = sum(step * tap for step, tap in zip(steps, taps, strict=True))
+        h, _ = self.core(x, [h])
+        return h, [h, *steps[:-1]]
 
     def mix(self, h: Tensor) -> Tensor:
         return self.projection(h)
@@ -62,9 +78,23 @@ class MinGRU(CellLayer):
 
 @keras.saving.register_keras_serializable("zoo")
 class MinGRUBlock(Block):
-    """y = x + Dense(MinGRU(norm(x))): the paper's block, without its parts for language."""
+    """y = x + Dense(MinGRU(convolution(norm(x)))): the paper's block, less its feed-forward layer.
+
+    The convolution is causal, filters each feature on its own, and spans `window` real steps; 1
+    leaves it out. The states are h and then the earlier steps, newest first.
+    """
 
     def __init__(
-        self, units: int, layer_norm: bool = True, residual: bool = True, **kwargs: Any
+        self,
+        units: int,
+        window: int = 1,
+        layer_norm: bool = True,
+        residual: bool = True,
+        **kwargs: Any,
     ) -> None:
-        super().__init__(MinGRUBlockCell, {"units": units}, layer_norm, residual, **kwargs)
+        options = {"units": units, "window": check_count("MinGRUBlock", "window", window)}
+        super().__init__(MinGRUBlockCell, options, layer_norm, residual, **kwargs)
+
+    def build(self, sequences_shape: tuple, initial_state_shape: Nested = None) -> None:
+        self.state_size = [self.units] + [sequences_shape[-1]] * (self.cell.window - 1)
+        super().build(sequences_shape, initial_state_shape)

@@ -20,6 +20,11 @@ def _qrnn_layer(units: int, *, name: str, **kwargs: Any) -> keras.Layer:
     return layers.QRNN(units, window=2 if name == "rnn_0" else 1, name=name, **kwargs)
 
 
+def _min_gru_block(units: int, *, name: str, **kwargs: Any) -> keras.Layer:
+    """A gate that only decays cannot pick out one recent step, so the first block convolves."""
+    return layers.MinGRUBlock(units, window=4 if name == "rnn_0" else 1, name=name, **kwargs)
+
+
 CELLS: dict[str, Callable[..., keras.Layer]] = {
     "lstm": layers.LSTM,
     "gru": layers.GRU,
@@ -121,7 +126,7 @@ def _stack_of_blocks(
 @register()
 def min_gru(input_shape: Shape, outputs: int | None = 1, **options: Unpack[Options]) -> keras.Model:
     """Residual blocks of minimal GRUs, whose gates see only the input: cheap on long sequences."""
-    return _stack_of_blocks("min_gru", layers.MinGRUBlock, input_shape, outputs, options)
+    return _stack_of_blocks("min_gru", _min_gru_block, input_shape, outputs, options)
 
 
 @register()

@@ -10,6 +10,8 @@ from typing import NamedTuple
 from . import expressions as ex
 from .expressions import Matrix, Node, Step, apply, select
 
+_DEPTH_WORTH_REPEATING = 16  # so shallow a product costs less than a trip to memory and back
+
 # From the result's gradient g, the result y and the operands, to each operand's gradient. Where a
 # function has a corner, the slope there is TensorFlow's. A rule uses y in preference to an operand,
 # as later operations need y kept anyway.
@@ -135,8 +137,14 @@ def differentiate(step: Step) -> Gradient:
     return Gradient(of_input, of_states, tuple(outers), _worth_keeping(forward, results))
 
 
+def _cheap(node: Node) -> bool:
+    if node.kind == "product":
+        return sum(value.width for value, _ in ex.terms_of(node)) <= _DEPTH_WORTH_REPEATING
+    return node.kind not in ("state", "total")
+
+
 def _worth_keeping(forward: list[Node], results: list[Node]) -> tuple[Node, ...]:
-    """The forward values that `results` use, but for those that follow elementwise from others.
+    """The forward values that `results` use, but for those that follow cheaply from others.
 
     Memory is slower than arithmetic: an LSTM keeps its gates, and works out tanh(c) again.
     """
@@ -145,8 +153,7 @@ def _worth_keeping(forward: list[Node], results: list[Node]) -> tuple[Node, ...]
     at_hand: set[Node] = set()
     kept = []
     for node in forward:
-        cheap = node.kind not in ("state", "product", "total")
-        if cheap and at_hand.issuperset(node.operands):
+        if _cheap(node) and at_hand.issuperset(node.operands):
             at_hand.add(node)
         elif node in used and node in candidates:
             at_hand.add(node)

@@ -64,11 +64,17 @@ def backward(step: Step, of_input: bool, of_parameters: frozenset[int]) -> Progr
 
 @functools.cache
 def without_output(step: Step) -> Step | None:
-    """The step that only moves the states on, if that saves a product."""
+    """A step that only moves the states on, if that saves a product.
+
+    After the step's own states, it has a copy of each from before the step, and then of the input:
+    all that is needed to take the last step again in full.
+    """
     for_states = set(ex.in_order(step.states))
     if all(node in for_states for node in ex.in_order([step.output]) if node.kind == "product"):
         return None
-    return dataclasses.replace(step, output=ex.constant(0, 1))
+    before = [ex.leaf("state", state.width, index) for index, state in enumerate(step.states)]
+    states = (*step.states, *before, ex.leaf("input", step.features))
+    return dataclasses.replace(step, output=ex.constant(0, 1), states=states)
 
 
 def cost(nodes: Sequence[Node]) -> int:

@@ -154,7 +154,8 @@ def trace(
         raise Untraceable("its output and states are not all of shape (batch, width)")
     if [state.width for state in results[1:]] != list(state_widths):
         raise Untraceable("its new states are not as wide as state_size says")
-    if 2 * len(states) + len(givens) + len(reader.parameters) > MOST_TENSORS - 8:
+    # Going backward, an op takes each state twice, and `without_output` doubles them.
+    if 4 * len(states) + len(givens) + len(reader.parameters) > MOST_TENSORS - 8:
         raise Untraceable(f"it has more states and weights than the {MOST_TENSORS} an op can take")
     used = tuple(reader.givens_used)
     widths = tuple(given_widths[index] for index in used)
