@@ -77,7 +77,8 @@ class Calendar:
         if fields["unit"] == "weekday":  # format 1
             slots = [weekday * DAY + fields["clock"] for weekday in weekdays]
             fields |= {"unit": "cycle", "stride": DAY, "clock": 0, "slots": slots}
-        return cls(**fields | {"slots": tuple(fields.get("slots", ()))})
+        fields["slots"] = tuple(fields.get("slots", ()))
+        return cls(**fields)
 
     def locate(self, times: ArrayLike) -> tuple[Array, Array]:
         """The position at or near each stamp, and whether the stamp lies on the grid."""

@@ -1,14 +1,13 @@
 """Match the names that a user gives to a table's columns."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import TypeAlias
 
 import pandas as pd
-from pandas.api.types import is_list_like
 
 from zoo.text.folding import fold_name
 
-Names: TypeAlias = str | Iterable[str] | None
+Names: TypeAlias = Hashable | Iterable[Hashable] | None
 
 _MOST_LISTED = 20
 _ROWS_NEAR_THE_HEADER = 10
@@ -17,7 +16,9 @@ _ROWS_NEAR_THE_HEADER = 10
 def as_names(names: Names) -> list[str]:
     if names is None:
         return []
-    return [str(name) for name in (names if is_list_like(names) else [names])]
+    if isinstance(names, Iterable) and not isinstance(names, str):
+        return [str(name) for name in names]
+    return [str(names)]
 
 
 def match_names(frame: pd.DataFrame, names: Names, argument: str) -> tuple[str, ...]:

@@ -68,7 +68,7 @@ class Schema:
         if "version" not in saved:
             saved = saved | {"version": 1, "missing": [ALL_REAL]}
         parts = {part: tuple(names) for part, names in saved["columns"].items() if part != "time"}
-        typed = {
+        typed: Config = {
             "columns": Columns(time=saved["columns"]["time"], **parts),
             "calendar": Calendar.from_dict(saved["calendar"]),
             "missing": tuple(saved["missing"]),

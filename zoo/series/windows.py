@@ -1,8 +1,7 @@
 """Cut windows out of series: for the tasks, and as arrays for `model.fit`."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from numbers import Integral
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,13 +13,11 @@ from zoo.series.columns import STEP_NAMES, find_time, time_in_labels
 from zoo.series.frames import LongTable, Table, as_pandas, with_index_as_columns
 from zoo.series.frequency import infer_calendar, is_steady
 from zoo.series.ids import find_id, merge_ids, number_series
-from zoo.series.naming import cell_of, match_names
+from zoo.series.naming import Names, cell_of, match_names
 from zoo.series.rows import check_row_order
 from zoo.series.times import read_times
 from zoo.series.values import is_whole
 from zoo.tables.names import is_named
-
-Labels: TypeAlias = Hashable | Sequence[Hashable]
 
 _HOLIDAYS = 3  # open days in a row that a market or a shop may be shut without a break in the data
 _LONG_GAP = 24  # usual steps: where stamps are irregular, only such a gap is a break
@@ -47,9 +44,9 @@ def windows(
     window: int,
     horizon: int = 1,
     *,
-    target: Labels = None,
-    id: Labels = None,
-    features: Labels = None,
+    target: Names = None,
+    id: Names = None,
+    features: Names = None,
     time: Hashable = None,
 ) -> tuple[Array, Array]:
     """Pair every run of `window` rows with the next `horizon` values.

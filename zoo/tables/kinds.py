@@ -37,7 +37,7 @@ class ColumnKinds:
         self.typed: dict[int, Kind] = {}
         self.text: list[int] = []
         for at, column in enumerate(sample.T):
-            kinds = Counter(kind for kind in map(kind_of, column) if kind is not Kind.BLANK)
+            kinds = Counter[Kind](kind for kind in map(kind_of, column) if kind is not Kind.BLANK)
             if 2 * kinds[Kind.WORD] > kinds.total():
                 self.text.append(at)
             elif kinds:

@@ -1,7 +1,6 @@
 """`read_table`: cells, then the table among them, then a type for each column."""
 
 from collections.abc import Iterable, Sequence
-from numbers import Integral
 from pathlib import Path
 from typing import Literal
 
@@ -150,9 +149,7 @@ class _Source:
 
 def _header_rows(header: int | Sequence[int] | None) -> list[int]:
     rows = [] if header is None else np.atleast_1d(header).tolist()
-    if not all(
-        isinstance(row, Integral) and not isinstance(row, bool) and row >= 0 for row in rows
-    ):
+    if not all(type(row) is int and row >= 0 for row in rows):
         raise ValueError(
             f"header= (--header) takes row numbers from 1, or 0 for no header, not {header!r}."
         )
