@@ -134,7 +134,10 @@ def _ends_in_sum(cells: pd.Series) -> bool:
 
 def _without_copies(body: pd.DataFrame, header: np.ndarray, notes: list[str]) -> pd.DataFrame:
     """Drop the rows of the header where they come again, as in files that were appended."""
-    suspects = body[np.logical_or.reduce([body.iloc[:, 0] == cell for cell in header[:, 0]])]
+    starts_alike = np.logical_or.reduce([body.iloc[:, 0] == cell for cell in header[:, 0]])
+    if not starts_alike.any():
+        return body
+    suspects = body[starts_alike]
     copies = suspects.index[(suspects.to_numpy()[:, None] == header).all(axis=2).any(axis=1)]
     if not len(copies):
         return body

@@ -30,6 +30,8 @@ def numeric_codes(codes: Iterable[str]) -> np.ndarray:
 
 def pack_rows(numbers: pd.Index) -> list[list[int]]:
     """Row numbers as runs of [step, count]. pandas copies `attrs` often, so they must be small."""
+    if isinstance(numbers, pd.RangeIndex):
+        return [[numbers.start, 1], [numbers.step, len(numbers) - 1]]
     steps = np.diff(numbers, prepend=0)
     starts = np.flatnonzero(np.diff(steps, prepend=steps[0] + 1))
     return np.column_stack([steps[starts], np.diff(starts, append=len(steps))]).tolist()
