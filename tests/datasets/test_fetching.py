@@ -1,6 +1,7 @@
 import functools
 import hashlib
 import http.server
+import re
 import threading
 
 import numpy as np
@@ -17,7 +18,7 @@ def served(tmp_path, monkeypatch):
     (tmp_path / "a.txt").write_bytes(b"abc")
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         files = {"a.txt": hashlib.sha256(b"abc").hexdigest()}
         monkeypatch.setitem(
             MANIFEST, "toy", Source(f"http://127.0.0.1:{server.server_port}", "", files)
@@ -35,10 +36,13 @@ def test_download_once(served):
     assert zoo.datasets.fetch("toy", "a.txt").read_bytes() == b"abc"
 
 
-def test_a_wrong_file_is_refused(served, monkeypatch):
+@pytest.mark.parametrize("stable", [True, False])
+def test_a_wrong_file_is_refused(served, monkeypatch, stable):
+    monkeypatch.setitem(MANIFEST, "toy", MANIFEST["toy"]._replace(stable=stable))
     served.write_bytes(b"abd")
-    with pytest.raises(ValueError, match="set ZOO_DATA"):
+    with pytest.raises(ValueError, match=r"has changed.*set ZOO_DATA"):
         zoo.datasets.fetch("toy", "a.txt")
+    assert not list(served.parent.glob("cache/toy/*"))
     monkeypatch.setenv("ZOO_DATA", str(served.parent))
     with pytest.raises(ValueError, match="missing"):
         zoo.datasets.fetch("toy", "a.txt")
@@ -87,3 +91,16 @@ def test_scenes_keep_left_out_pairs_apart():
     assert not {*map(frozenset, known.digits)} & {*map(frozenset, unknown.digits)}
     row = next(row for row, text in enumerate(unknown.captions) if text == "a seven above a two")
     assert unknown.images[row, :, 1].tolist() == [8, 8, 3, 3]
+
+
+def test_every_repository_is_pinned_to_a_commit():
+    for name, source in MANIFEST.items():
+        for file in source.files if "github" in source.url else ():
+            assert re.search("/[0-9a-f]{40}[/.]", f"{source.url}/{source.origin(file)}"), name
+
+
+def test_cmapss(real_data):
+    training, test = zoo.datasets.cmapss()
+    assert (training.shape, len(test)) == ((20_631, 27), 13_096)
+    assert not training.groupby("engine")["remaining"].last().any()
+    assert test.groupby("engine")["remaining"].last().tolist()[:3] == [112, 98, 69]

@@ -1,7 +1,7 @@
 """The recipes' data."""
 
 from .fetching import fetch
-from .loaders import beijing_pm25, digits, fsdd, google_prices, mnist, sine_series, ucr_uea
+from .loaders import beijing_pm25, cmapss, digits, fsdd, google_prices, mnist, sine_series, ucr_uea
 from .samples import sample
 from .scenes import NUMBERS, scenes
 from .texts import cmudict, linked_groups, rt_polarity, tatoeba, tiny_shakespeare, vader
@@ -9,6 +9,7 @@ from .texts import cmudict, linked_groups, rt_polarity, tatoeba, tiny_shakespear
 __all__ = [
     "NUMBERS",
     "beijing_pm25",
+    "cmapss",
     "cmudict",
     "digits",
     "fetch",

@@ -45,7 +45,8 @@ def google_prices() -> pd.DataFrame:
 
 def sine_series(count: int, steps: int, seed: int = 42) -> np.ndarray:
     """Two sine waves and noise, as in Géron's Hands-On Machine Learning: (count, steps, 1)."""
-    rng, t = np.random.RandomState(seed), np.linspace(0, 1, steps)
+    rng = np.random.RandomState(seed)
+    t = np.linspace(0, 1, steps)
     f1, f2, o1, o2 = rng.rand(4, count, 1)
     waves = 0.5 * np.sin((t - o1) * (10 * f1 + 10)) + 0.2 * np.sin((t - o2) * (20 * f2 + 20))
     return (waves + 0.1 * (rng.rand(count, steps) - 0.5))[..., None].astype("float32")
@@ -65,11 +66,26 @@ def ucr_uea(name: str) -> list[tuple[list[np.ndarray], np.ndarray]]:
 
 def beijing_pm25() -> pd.DataFrame:
     """Hourly pollution and weather from 2010 to 2014, indexed by time. Some `pm2.5` is missing."""
-    table, parts = (
-        pd.read_csv(fetch("beijing_pm25", "pollution.csv")),
-        ["year", "month", "day", "hour"],
-    )
+    table = pd.read_csv(fetch("beijing_pm25", "pollution.csv"))
+    parts = ["year", "month", "day", "hour"]
     return table.set_index(pd.to_datetime(table[parts])).drop(columns=["No", *parts])
+
+
+def cmapss() -> tuple[pd.DataFrame, pd.DataFrame]:
+    """NASA's simulated turbofans (FD001): 100 training engines run to failure, and 100 test
+    engines cut short. A row is an `engine` and `cycle`, 3 settings, 21 sensors, and the cycles
+    `remaining`."""
+    names = ["engine", "cycle"]
+    names += [f"setting_{number}" for number in range(1, 4)]
+    names += [f"sensor_{number}" for number in range(1, 22)]
+
+    def split(part: str, left_at_end: np.ndarray) -> pd.DataFrame:
+        table = pd.read_csv(fetch("cmapss", f"PM_{part}.txt.gz"), sep=r"\s+", names=names)
+        last = table.groupby("engine")["cycle"].transform("max")
+        return table.assign(remaining=last - table["cycle"] + left_at_end[table["engine"] - 1])
+
+    truth = np.loadtxt(fetch("cmapss", "PM_truth.txt.gz"), int)
+    return split("train", np.zeros_like(truth)), split("test", truth)
 
 
 def fsdd() -> pd.DataFrame:

@@ -25,7 +25,8 @@ def scenes(
     images: np.ndarray, labels: np.ndarray, count: int, left_out: bool, seed: int = 0
 ) -> Scenes:
     """Scenes in which the two digits are always, or never, a pair in `LEFT_OUT`."""
-    rng, side = np.random.default_rng(seed), images.shape[1]
+    rng = np.random.default_rng(seed)
+    side = images.shape[1]
     pairs = rng.integers(len(images), size=(20 * count + 100, 2))
     codes = np.sort(labels[pairs]) @ [10, 1]
     pairs = pairs[np.isin(codes, np.array(LEFT_OUT) @ [10, 1]) == left_out][:count]

@@ -3,11 +3,14 @@
 import html
 import re
 import tarfile
+import unicodedata
 import zipfile
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+
+from zoo.text.folding import fold
 
 from .fetching import fetch
 from .manifest import unpacked
@@ -71,8 +74,15 @@ def linked_groups(*sides: Sequence[str]) -> np.ndarray:
     """
     from scipy.sparse import coo_array, csgraph
 
-    keys = [f"{i} " + re.sub(r"\W", "", t.casefold()) for i, side in enumerate(sides) for t in side]
+    keys = [f"{index} {_letters(text)}" for index, side in enumerate(sides) for text in side]
     nodes = pd.factorize(np.array(keys, object))[0].reshape(len(sides), -1)
-    ends, size = (np.tile(nodes[0], len(sides)), nodes.ravel()), nodes.max() + 1
-    links = coo_array((np.ones(nodes.size), ends), (size, size))
-    return csgraph.connected_components(links, directed=False)[1][nodes[0]]
+    firsts = np.tile(nodes[0], len(sides))  # each text is linked to its pair's first
+    size = nodes.max() + 1
+    links = coo_array((np.ones(nodes.size), (firsts, nodes.ravel())), (size, size))
+    _, groups = csgraph.connected_components(links, directed=False)
+    return groups[nodes[0]]
+
+
+def _letters(text: str) -> str:
+    joined = unicodedata.normalize("NFC", fold(text))  # so that accents stay with their letters
+    return re.sub(r"\W", "", joined)
