@@ -85,7 +85,7 @@ class Driver:
     @contextlib.contextmanager
     def building(self) -> Iterator[None]:
         """Make and compile models inside this. Other threads wait, so do no training here."""
-        with self._seeded(), self.strategy.scope():
+        with self.seeded(), self.strategy.scope():
             yield
 
     def fit(
@@ -108,7 +108,7 @@ class Driver:
             callbacks.append(Progress(label))
         folder = self._checkpoint_folder(label, source)
         with contextlib.ExitStack() as setting_up:
-            setting_up.enter_context(self._seeded())  # `fit` draws the seed that it shuffles by
+            setting_up.enter_context(self.seeded())  # `fit` draws the seed that it shuffles by
             begun = keras.callbacks.LambdaCallback(on_train_begin=lambda _: setting_up.close())
             return fitting.fit(
                 model, x, y, callbacks=[begun, *callbacks], checkpoint=folder, verbose=0, **options
@@ -153,8 +153,8 @@ class Driver:
         )
 
     @contextlib.contextmanager
-    def _seeded(self) -> Iterator[None]:
-        """Lend the shared generators to this run, which carries on from where it left them."""
+    def seeded(self) -> Iterator[None]:
+        """`building`, without the strategy. The run carries on from where it left the generators."""
         with borrowed_generators():
             if self._states is None:
                 keras.utils.set_random_seed(self.seed)

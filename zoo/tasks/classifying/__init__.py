@@ -1,5 +1,6 @@
-"""The parts of the Classifier and the Regressor.
+"""The Classifier and the Regressor.
 
-A reader (`series` or `texts`) turns raw input into what the networks take, and has the linear
-models for its kind. `training` fits the networks, and `stacking` weighs them all.
+`learning` makes an `Ensemble`, which predicts. Its reader turns raw input into tensors, and its
+members (linear models and networks) turn those into scores. `series` and `texts` each supply a
+reader, linear members and the ends of a network. `targets` says what the scores mean.
 """

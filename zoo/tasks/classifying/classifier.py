@@ -1,21 +1,26 @@
-"""`zoo.Classifier` and `zoo.Regressor`."""
-
-from typing import Any
+"""`zoo.Classifier`."""
 
 import keras
 import numpy as np
 import pandas as pd
 import tensorflow as tf
-from scipy import special
-from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils import check_array, column_or_1d
+from numpy.typing import ArrayLike
+from scipy import sparse, special
+from sklearn.base import ClassifierMixin
+from sklearn.utils import column_or_1d
 
+from zoo import layers
+from zoo._compat import masks
+from zoo._types import Array, Arrays, Config, Tensor, Tensors
 from zoo.text import words
 
-from .estimator import SequenceEstimator
-from .texts import Texts
+from ..saving import Saved
+from .estimator import Learned, SequenceEstimator, Sequences
+from .targets import Labels
+from .texts.ends import TextEnds
 
 MAX_CLASSES = 10_000
+_MOST_SHOWN = 10  # classes, in a notebook
 
 
 class Classifier(ClassifierMixin, SequenceEstimator):
@@ -32,48 +37,53 @@ class Classifier(ClassifierMixin, SequenceEstimator):
     `Task` describes the rest. Fitting sets `classes_`, `models_` and `weights_` (the blend).
     """
 
-    _labels = True
-    classes_: np.ndarray
+    _learned = ("classes_",)
+    classes_: Array
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        return special.softmax(self._run(X)[0].astype(float), axis=1)
+    def predict_proba(self, X: Sequences) -> Array:
+        """(n, classes) probabilities, in the order of `classes_`."""
+        return special.softmax(self._scores(X).astype(float), axis=1)
 
-    def predict(self, X: Any) -> np.ndarray:
-        likeliest = self.predict_proba(X).argmax(1)
+    def predict(self, X: Sequences) -> Array:
+        """The likeliest label of each row."""
+        likeliest = self._scores(X).argmax(1)
         return self.classes_[likeliest]
 
-    def predict_each(self, X: Any) -> dict[str, np.ndarray]:
+    def predict_each(self, X: Sequences) -> Arrays:
         """The labels that each model in the blend would give alone."""
-        return {name: self.classes_[scores.argmax(1)] for name, scores in self._run(X)[1].items()}
+        raw = self._checked(X)
+        _, each = self._ensemble.predict(raw)
+        return {name: self.classes_[scores.argmax(1)] for name, scores in each.items()}
 
     def attention(self, text: str) -> pd.Series:
         """The share of the networks' attention that each word of a text gets."""
         self._require_fitted()
-        if not isinstance(self._reader, Texts) or self.model not in ("auto", "dense"):
+        attending = [
+            (model, layer)
+            for model in self.models_.values()
+            for layer in model.layers
+            if isinstance(layer, layers.AttentionPooling)
+        ]
+        if not attending:
             raise ValueError("Only the models 'auto' and 'dense', fitted on texts, have attention.")
-        batch, shares = tf.constant(self._checked([text])), []
-        ids = self._reader.read(batch)["sequence"]
-        for model in self.models_.values():
-            layer = model.get_layer("attention")
+        batch, reader = tf.constant(self._checked([text])), self._ensemble.reader
+        ids = reader.read(batch)["sequence"]
+        shares = []
+        for model, layer in attending:
             states = keras.Model(model.input, layer.input)(ids)
-            shares.append(layer.attention(states, states._keras_mask)[0])
+            shares.append(layer.attention(states, masks.mask_of(states))[0])
         tokens = [token.decode() for token in words.split(batch).values.numpy()]
-        spread = np.repeat(np.mean(shares, 0), self._reader.stride)[: len(tokens)]
-        return pd.Series(spread / (spread.sum() or 1), tokens)
+        by_word = pd.Series(np.repeat(np.mean(shares, 0), TextEnds(reader).stride))
+        by_word = by_word.reindex(range(len(tokens)), fill_value=0).set_axis(tokens)
+        return by_word / (by_word.sum() or 1)
 
-    def _targets(self, y: Any, warm: bool) -> tuple[np.ndarray, dict[str, Any]]:
-        mixed = isinstance(y, list) and len({isinstance(label, str) for label in y}) > 1
-        y = column_or_1d(np.asarray(y, object if mixed else None), warn=True)
-        if pd.isna(y).any():
-            raise ValueError(f"y[{pd.isna(y).argmax()}] is missing (NaN). Drop unlabelled rows.")
-        if y.dtype.kind == "f" and (np.isinf(y).any() or (y != np.round(y)).any()):
-            raise ValueError(
-                "Unknown label type: y is continuous. Use zoo.Regressor, or pass labels as texts."
-            )
-        classes = self.classes_ if warm else pd.factorize(y, sort=True)[1].astype(y.dtype)
-        codes = pd.Index(classes).get_indexer(y)
+    def _targets(self, y: ArrayLike, warm: bool) -> tuple[Labels, Learned]:
+        labels = _as_labels(y)
+        classes = self.classes_ if warm else pd.factorize(labels, sort=True)[1].astype(labels.dtype)
+        codes = pd.Index(classes).get_indexer(labels)
         if (codes < 0).any():
-            raise ValueError(f"The label {y[codes.argmin()]!r} is new. Fit without warm_start.")
+            new = labels[codes.argmin()]
+            raise ValueError(f"The label {new!r} is new. Fit without warm_start.")
         if absent := set(range(len(classes))) - set(codes):
             raise ValueError(
                 f"y has no {classes[min(absent)]!r}, which the model would forget. With "
@@ -84,44 +94,63 @@ class Classifier(ClassifierMixin, SequenceEstimator):
                 f"y has {len(classes):,} class(es), and 2 to {MAX_CLASSES:,} are needed. Check "
                 "that it holds the labels."
             )
-        shares = (np.bincount(codes, minlength=len(classes)) + 0.1) / (len(y) + 0.1 * len(classes))
-        shares = shares.astype("float32")
-        columns = ((codes[:, None] == np.arange(len(classes))) - shares) / np.sqrt(
-            shares - shares**2
+        return Labels(codes, len(classes)), {"classes_": classes}
+
+    def _outputs(self, scores: Tensor, format: str) -> Tensors:
+        outputs = {"probabilities": tf.nn.softmax(scores)}
+        index = tf.argmax(scores, 1, tf.int32)
+        if format != "saved_model":  # small runtimes have no texts; the card lists the classes
+            return outputs | {"index": index}
+        is_numeric = self.classes_.dtype.kind in "biuf"
+        names = self.classes_ if is_numeric else self.classes_.astype(str).tolist()
+        return outputs | {"label": tf.gather(names, index)}
+
+    def _card(self) -> Config:
+        return {"classes": self.classes_.tolist()}
+
+    def _facts(self) -> dict[str, object]:
+        shown = ", ".join(map(str, self.classes_[:_MOST_SHOWN]))
+        if len(self.classes_) > _MOST_SHOWN:
+            shown += f" and {len(self.classes_) - _MOST_SHOWN:,} more"
+        return super()._facts() | {"classes": shown}
+
+    def _to_saved(self) -> Saved:
+        for label in self.classes_ if self.classes_.dtype == object else ():
+            if not isinstance(label, str | int | float | np.number):
+                raise ValueError(
+                    f"Labels such as {label!r} cannot be saved. Use texts, numbers or NumPy dates."
+                )
+        return super()._to_saved()
+
+    def _to_copy(self) -> Saved:
+        return super()._to_saved()  # a pickle can hold any label
+
+
+def _as_labels(y: ArrayLike) -> Array:
+    """One checked label a row."""
+    is_list = isinstance(y, list | tuple)
+    nested = [row for row in y if isinstance(row, list | set | np.ndarray)] if is_list else []
+    if sparse.issparse(y) or any(isinstance(row, set) or len(row) != 1 for row in nested):
+        raise _not_one_label()
+    is_mixed = is_list and len({isinstance(label, str) for label in y}) > 1
+    labels = np.asarray(y, object if is_mixed else None)
+    if labels.shape[1:] not in ((), (1,)):
+        raise _not_one_label()
+    labels = column_or_1d(labels, warn=True)
+    if labels.dtype == object and any(isinstance(row, list | set | np.ndarray) for row in labels):
+        raise _not_one_label()
+    if pd.isna(labels).any():
+        raise ValueError(f"y[{pd.isna(labels).argmax()}] is missing (NaN). Drop unlabelled rows.")
+    if labels.dtype.kind == "f" and (np.isinf(labels) | (labels != np.round(labels))).any():
+        raise ValueError(
+            "Unknown label type: y is continuous. Use zoo.Regressor, or pass labels as texts."
         )
-        return columns, {"classes_": classes}
-
-    def _outputs(self, scores: Any) -> dict[str, Any]:
-        names = self.classes_ if self.classes_.dtype.kind in "biuf" else self.classes_.astype(str)
-        label = tf.gather(
-            names.tolist() if names.dtype.kind == "U" else names, tf.argmax(scores, 1)
-        )
-        return {"probabilities": tf.nn.softmax(scores), "label": label}
+    return labels
 
 
-class Regressor(RegressorMixin, SequenceEstimator):
-    """`Classifier`'s twin for numeric targets: y is (n,) or (n, outputs)."""
-
-    _labels = False
-    centre_: Any
-    spread_: Any
-
-    def predict(self, X: Any) -> np.ndarray:
-        return self._outputs(self._run(X)[0])["value"].numpy()
-
-    def _targets(self, y: Any, warm: bool) -> tuple[np.ndarray, dict[str, Any]]:
-        y = check_array(y, ensure_2d=False, dtype=float, input_name="y")
-        centre, spread = (self.centre_, self.spread_) if warm else (y.mean(0), y.std(0))
-        if y.shape[1:] != np.shape(centre):
-            raise ValueError(f"y has another shape, {y.shape}. Fit without warm_start.")
-        columns = ((y - centre) / np.where(spread > 0, spread, 1)).reshape(len(y), -1)
-        return columns.astype("float32"), {"centre_": centre, "spread_": spread}
-
-    def _outputs(self, scores: Any) -> dict[str, Any]:
-        scores = tf.cast(scores if np.ndim(self.centre_) else scores[:, 0], tf.float64)
-        return {"value": scores * self.spread_ + self.centre_}
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
+def _not_one_label() -> ValueError:
+    return ValueError(
+        "y should be a 1d array, with one label for each sequence, but its rows hold several. For "
+        "one-hot rows, pass y.argmax(1). For multi-label targets, fit a Classifier for each label. "
+        "For a label at each step, use a builder of zoo.models with return_sequences=True."
+    )

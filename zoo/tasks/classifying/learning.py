@@ -1,0 +1,112 @@
+"""What learns: the linear models first, then as much of the networks as held-out rows call for."""
+
+import dataclasses
+import functools
+
+import keras
+import numpy as np
+
+from zoo import models
+from zoo._types import Array, Arrays
+from zoo.evaluation.verdicts import compare
+from zoo.training.driver import Driver, copy_of
+
+from . import networks
+from .blend import Blend
+from .ensemble import Ensemble, Member, Networks, Reader, Rows
+from .folds import Folds
+from .kinds import Kind
+from .networks import Body, Builder, NetworkTrainer, Plan
+from .targets import Targets
+
+_MUCH_MISSED = 0.15  # by the linear models: a network then gets all its steps
+_LEAST_NEED = 0.25  # the share of them that it gets where they miss nothing
+_WARM_RATE = 0.25  # of the usual rate
+
+
+@dataclasses.dataclass(frozen=True)
+class Lineup:
+    """The members that the `model` argument asks for."""
+
+    linear: bool
+    body: Body | None  # of the networks, if there are any
+
+    @classmethod
+    def of(cls, model: str | Builder) -> "Lineup":
+        if callable(model):
+            return cls(False, networks.built_by(model))
+        if model in _BLENDS:
+            return _BLENDS[model]
+        entry = models.entry(model, shape="many_to_one")
+        return cls(False, networks.built_by(entry.builder) if entry.trainable else None)
+
+
+_BLENDS = {
+    "auto": Lineup(True, functools.partial(networks.pooled, recurrent=True)),
+    "dense": Lineup(True, functools.partial(networks.pooled, recurrent=False)),
+}
+
+
+class Learner:
+    """One fit."""
+
+    def __init__(
+        self, driver: Driver, kind: Kind, raw: Rows, targets: Targets, groups: Array, budget: float
+    ) -> None:
+        self.driver = driver
+        self.kind = kind
+        self.raw = raw
+        self.targets = targets
+        self.budget = budget
+        self.folds = Folds(targets.strata, groups, kind.most_held, driver.rng())
+        self.telling = targets.telling(groups)
+
+    def learn(self, lineup: Lineup, earlier: Ensemble | None) -> tuple[Ensemble, Blend]:
+        """With an `earlier` ensemble, keep its reader and fine-tune copies of its networks."""
+        rng = self.driver.rng()
+        reader = earlier.reader if earlier else self.kind.learn_reader(self.raw, rng)
+        members: list[Member] = []
+        held_out: Arrays = {}
+        if lineup.linear:
+            linear, held_out = self.kind.fit_linear(reader, self.raw, self.targets, self.folds, rng)
+            members.append(linear)
+        blend = Blend.of(held_out, self.folds.judged, self.targets, self.telling)
+        if lineup.body:
+            starts = list(earlier.models.values()) if earlier else []
+            trained, blend = self._add_networks(reader, lineup.body, blend, starts)
+            members.append(Networks(trained))
+        return Ensemble(reader, members, blend.weights, blend.bias), blend
+
+    def _add_networks(
+        self, reader: Reader, body: Body, linear: Blend, starts: list[keras.Model]
+    ) -> tuple[dict[str, keras.Model], Blend]:
+        """Train a network; and another, for as long as they beat the linear models."""
+        ends, x = self.kind.ends(reader), networks.sequences_of(reader, self.raw)
+        missed = self.targets.missed(linear.scores, linear.rows)
+        need = float(np.clip(missed / _MUCH_MISSED, _LEAST_NEED, 1))
+        plan = Plan.of(ends, x.lengths, self.budget, need)
+        if starts:
+            plan = dataclasses.replace(plan, most_networks=len(starts), rate=_WARM_RATE * plan.rate)
+        trainer = NetworkTrainer(self.driver, plan, x, self.targets)
+
+        trained, parts = {}, []
+        for index, fold in enumerate(self.folds.folds[: plan.most_networks]):
+            with self.driver.seeded():
+                if starts:
+                    network = copy_of(starts[index])
+                else:
+                    network = networks.new_network(ends, body, x.values.shape[1:], self.targets)
+            name = f"network_{index}"
+            parts.append(trainer.train(name, network, fold, stream=index + 1))
+            trained[name] = network
+            scores = np.concatenate(parts)
+            if linear.weights and not starts and not self._beats(scores, linear):
+                break
+        return trained, linear.joined_by(Networks.NAME, scores, self.targets, self.telling)
+
+    def _beats(self, scores: Array, linear: Blend) -> bool:
+        rows = linear.rows[: len(scores)]
+        calibrated = Blend.of({Networks.NAME: scores}, rows, self.targets, self.telling)
+        ours, _ = self.targets.losses(calibrated.scores, rows)
+        theirs, _ = self.targets.losses(linear.scores[: len(rows)], rows)
+        return compare(ours, theirs).beats

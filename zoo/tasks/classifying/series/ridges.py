@@ -1,0 +1,115 @@
+"""Ridge regressions on a series' fixed features.
+
+"summary" and "filters" are linear in their features. "neighbours" is linear in a Gaussian kernel of
+the filters' features, so it can follow a class that comes in several forms.
+"""
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from zoo._types import Array, Arrays, Tensor, Tensors
+from zoo.training.buckets import Ragged
+
+from ..ensemble import Traced, apply
+from ..folds import Folds
+from ..targets import Targets
+from . import filters
+from .leaving_out import ridge
+from .reader import SeriesReader
+
+_MODELS = ("filters", "summary", "neighbours")
+_LANDMARKS = 128  # rows that the kernel measures distances to
+_ONE_FEATURE_IN = 11  # tells those distances as well as all do. It is prime to the 84 shapes
+_LEAST_SPREADS = {"filters": 0.1, "summary": 1e-3}  # so that a flat feature is not blown up
+_LEAST_EIGENVALUE = 1e-3  # of the landmarks' kernel
+_THRESHOLD_SAMPLE = 64  # series
+_LEARNED = (
+    *filters.LEARNED,
+    *(f"{name}_{part}" for name in _LEAST_SPREADS for part in ("centre", "scale")),
+    *(f"{name}_{part}" for name in _MODELS for part in ("weights", "bias")),
+    *("landmarks", "one_feature_in"),
+)
+
+
+class Ridges:
+    def __init__(self, arrays: Arrays) -> None:
+        self.arrays = {name: arrays[name] for name in _LEARNED if name in arrays}
+        self.models: dict[str, keras.Model] = {}
+        self._pooled = Traced(
+            lambda x, real: filters.features(x, real, self.arrays),
+            tf.TensorSpec((None, None, len(arrays["mixtures"]) // 2)),
+            tf.TensorSpec((None, None)),
+        )
+
+    def features(self, read: Tensors) -> Tensors:
+        return {"filters": self._pooled(read["ranked"], read["real"]), "summary": read["summary"]}
+
+    def inputs(self, features: Tensors) -> Tensors:
+        """What each model is linear in."""
+        inputs = {
+            name: (x - self.arrays[f"{name}_centre"]) * self.arrays[f"{name}_scale"]
+            for name, x in features.items()
+        }
+        some = _some_features(inputs["filters"], self.arrays)
+        landmarks = tf.cast(self.arrays["landmarks"], tf.float32)
+        squares = tf.reduce_sum(some * some, 1, keepdims=True) + tf.reduce_sum(landmarks**2, 1)
+        products = tf.matmul(some, landmarks, transpose_b=True)
+        return inputs | {"neighbours": tf.exp(products - squares / 2)}
+
+    def scores(self, read: Tensors) -> Tensors:
+        return {
+            name: x @ self.arrays[f"{name}_weights"] + self.arrays[f"{name}_bias"]
+            for name, x in self.inputs(self.features(read)).items()
+        }
+
+
+def fit_ridges(
+    reader: SeriesReader, raw: Ragged, targets: Targets, folds: Folds, rng: np.random.Generator
+) -> tuple[Ridges, Arrays]:
+    """Fit to the judged rows, and give each one's scores when its group is left out."""
+    rows = folds.judged
+    ridges = Ridges(_drawn_filters(reader, raw, rng))
+    arrays = ridges.arrays
+    features = apply(reader, ridges.features, raw, rows)
+    for name, x in features.items():
+        arrays[f"{name}_centre"], arrays[f"{name}_scale"] = x.mean(0), _scale(name, x)
+    chosen = rng.permutation(len(rows))[:_LANDMARKS]
+    landmarks = (features["filters"][chosen] - arrays["filters_centre"]) * arrays["filters_scale"]
+    arrays["one_feature_in"] = np.array(_ONE_FEATURE_IN)
+    arrays["landmarks"] = _some_features(landmarks, arrays).astype("float16")
+
+    left_out = {}
+    for name, inputs in ridges.inputs(features).items():
+        x, basis = np.asarray(inputs), None
+        if name == "neighbours":  # Nyström's features: with every row a landmark, kernel ridge
+            sizes, directions = np.linalg.eigh(x[chosen].astype(float))
+            basis = directions / np.sqrt(np.maximum(sizes, _LEAST_EIGENVALUE))
+            x = x @ basis
+        weights, bias, left_out[name] = ridge(x, targets.columns[rows], folds.groups[rows])
+        arrays[f"{name}_weights"] = np.float32(weights if basis is None else basis @ weights)
+        arrays[f"{name}_bias"] = np.float32(bias)
+    return ridges, left_out
+
+
+def _drawn_filters(reader: SeriesReader, raw: Ragged, rng: np.random.Generator) -> Arrays:
+    rows = rng.permutation(len(raw))[:_THRESHOLD_SAMPLE]
+    longest = int(reader.arrays["longest"])
+    sample = Ragged.of([raw.padded(rows[[index]])[0, :longest] for index in range(len(rows))])
+    read = reader.read(tf.constant(sample.padded(np.arange(len(rows)))))
+    return filters.draw(read["ranked"].numpy(), read["real"].numpy(), reader.arrays["length"], rng)
+
+
+def _scale(name: str, x: Array) -> Array:
+    """Features of like spread, and a row of about unit length."""
+    spread = x.std(0)
+    scale = 1 / (spread + _LEAST_SPREADS[name])
+    if name == "filters":  # where a pattern lies, the last pooling, matters less than that it does
+        scale[-len(scale) // filters.POOLINGS :] /= 2
+    return scale / max(np.linalg.norm(spread * scale), 1)
+
+
+def _some_features(x: Tensor, arrays: Arrays) -> Tensor:
+    """A regular sample of the features, scaled so that distances stay about the same."""
+    step = int(arrays["one_feature_in"])
+    return x[:, ::step] * step**0.5
