@@ -24,6 +24,7 @@ from .texts.terms import TermModels, fit_term_models
 class Ends(Protocol):
     """The layers before and after a network's recurrent ones, and the training that suits them."""
 
+    units: int  # of the GRU, in each direction
     passes: int  # over the data, when time allows
     fewest_steps: int
     rate: float

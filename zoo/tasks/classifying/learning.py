@@ -80,7 +80,7 @@ class Learner:
     def _add_networks(
         self, reader: Reader, body: Body, linear: Blend, starts: list[keras.Model]
     ) -> tuple[dict[str, keras.Model], Blend]:
-        """Train a network; and another, for as long as they beat the linear models."""
+        """Train a network; and another, for as long as they show promise."""
         ends, x = self.kind.ends(reader), networks.sequences_of(reader, self.raw)
         missed = self.targets.missed(linear.scores, linear.rows)
         need = float(np.clip(missed / _MUCH_MISSED, _LEAST_NEED, 1))
@@ -100,13 +100,15 @@ class Learner:
             parts.append(trainer.train(name, network, fold, stream=index + 1))
             trained[name] = network
             scores = np.concatenate(parts)
-            if linear.weights and not starts and not self._beats(scores, linear):
+            if linear.weights and not starts and not self._promise(scores, linear, need):
                 break
         return trained, linear.joined_by(Networks.NAME, scores, self.targets, self.telling)
 
-    def _beats(self, scores: Array, linear: Blend) -> bool:
+    def _promise(self, scores: Array, linear: Blend, need: float) -> bool:
+        """Whether the networks beat the linear models, or are ahead where those miss much."""
         rows = linear.rows[: len(scores)]
         calibrated = Blend.of({Networks.NAME: scores}, rows, self.targets, self.telling)
         ours, _ = self.targets.losses(calibrated.scores, rows)
         theirs, _ = self.targets.losses(linear.scores[: len(rows)], rows)
-        return compare(ours, theirs).beats
+        comparison = compare(ours, theirs)
+        return comparison.beats or (comparison.change < 0 and need == 1)

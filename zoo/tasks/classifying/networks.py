@@ -23,8 +23,6 @@ from .targets import Targets
 Builder = Callable[..., keras.Model]  # (input_shape, outputs), as those of `zoo.models`
 Body = Callable[[Ends, keras.KerasTensor, Targets], keras.KerasTensor]  # from the front's sequence
 
-_UNITS = 48
-_WEIGHT_DECAY = 0.05
 _PATIENCE = 4  # epochs
 _HELD_STEPS_A_BATCH = 1 << 15
 _MOST_NETWORKS = 3
@@ -39,7 +37,7 @@ def pooled(
     """zoo's own body: a bidirectional GRU if `recurrent`, pooling over time, and a head."""
     states = None
     if recurrent:
-        states = layers.Bidirectional(layers.GRU(_UNITS, return_sequences=True), name="rnn")(x)
+        states = layers.Bidirectional(layers.GRU(ends.units, return_sequences=True), name="rnn")(x)
     x = keras.layers.Dropout(targets.dropout, name="dropout")(ends.pool(x, states))
     return keras.layers.Dense(targets.truth.shape[1], name="head")(x)
 
@@ -124,7 +122,7 @@ class NetworkTrainer:
             with self.driver.building():
                 self.model = copy_of(network)
                 steps = EPOCHS * self.plan.steps_per_epoch
-                optimizer = one_cycle(self.plan.rate, steps, _WEIGHT_DECAY)
+                optimizer = one_cycle(self.plan.rate, steps)
                 self.model.compile(optimizer, self.targets.network_loss())
         else:
             self.model.set_weights(network.get_weights())

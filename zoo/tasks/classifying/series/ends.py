@@ -9,8 +9,9 @@ from zoo import layers
 from ..ensemble import Reader
 
 _POOLED_STEPS = 32  # that a series of the usual length is brought down to
-import os
 _RENORM = {  # as a batch of like lengths may also be one of like labels
+    "center": False,
+    "scale": False,
     "momentum": 0.9,
     "renorm": True,
     "renorm_momentum": 0.9,
@@ -19,10 +20,10 @@ _RENORM = {  # as a batch of like lengths may also be one of like labels
 
 
 class SeriesEnds:
+    units = 48
     passes = 40
     fewest_steps = 300
     rate = 6e-3
-    norm = False
 
     def __init__(self, reader: Reader) -> None:
         self.length = max(float(reader.arrays["length"]), _POOLED_STEPS)
@@ -38,8 +39,7 @@ class SeriesEnds:
             pool = 2 ** math.ceil((halvings - index) / len(widths))
             count = 32 if index == 0 and pool > 1 else 64  # the first has the most steps to read
             x = layers.Convolution(count, width, pool, name=f"convolution_{index}")(x)
-            if self.norm:
-                x = keras.layers.BatchNormalization(**_RENORM, name=f"norm_{index}")(x)
+            x = keras.layers.BatchNormalization(**_RENORM, name=f"norm_{index}")(x)
         return inputs, x
 
     def pool(self, front: keras.KerasTensor, states: keras.KerasTensor | None) -> keras.KerasTensor:

@@ -53,7 +53,8 @@ class Ridges:
         }
         some = _some_features(inputs["filters"], self.arrays)
         landmarks = tf.cast(self.arrays["landmarks"], tf.float32)
-        squares = tf.reduce_sum(some * some, 1, keepdims=True) + tf.reduce_sum(landmarks**2, 1)
+        squares = tf.reduce_sum(tf.square(some), 1, keepdims=True)
+        squares += tf.reduce_sum(tf.square(landmarks), 1)
         products = tf.matmul(some, landmarks, transpose_b=True)
         return inputs | {"neighbours": tf.exp(products - squares / 2)}
 

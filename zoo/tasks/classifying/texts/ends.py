@@ -14,7 +14,8 @@ _POOLED_STEPS = 64  # that a text of the mean length is brought down to
 
 
 class TextEnds:
-    passes = 3
+    units = 32
+    passes = 2
     fewest_steps = 150
     rate = 1e-2
 
