@@ -143,9 +143,7 @@ class Run:
         if isinstance(best, Task):
             best.draft_into(self.out / "model", lambda name: draft(f"model/{name}"))
             return "model/"
-        model = (
-            best if isinstance(best, keras.Model) else getattr(best, "model", None) or best._model
-        )
+        model = best if isinstance(best, keras.Model) else best.model
         with warnings.catch_warnings(action="ignore"):  # Keras's own, about NumPy's conversions
             copy_of(model).save(draft("model.keras"))  # uncompiled, so it opens without the loss
         return "model.keras"

@@ -2,7 +2,7 @@
 
 make(**options)            a tiny task that trains a network
 fit(task, **options)       fit it, always on the same data
-answers(task)              its predictions on some input: an array, a list or a frame
+answers(task)              its predictions on some input: whatever pd.DataFrame takes
 FORMATS                    those that it exports to
 table()                    a frame for `zoo predict`, or None if the task takes arrays
 check_table(task, frame)   assert that `zoo predict` printed the right frame

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 import zoo
+from zoo.tasks.model_files import first_foreign
 
 SAVED = Path(__file__).parent.parent / "saved"
 
@@ -87,7 +88,62 @@ def test_an_unregistered_loss_is_left_behind(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["classifier-1", "regressor-1", "translator-1"])
-def test_task_formats_1(name):
+def test_task_formats(name):
     task, (x, expected) = zoo.load(SAVED / name), json.loads((SAVED / f"{name}.json").read_text())
     found = getattr(task, "predict_proba", task.predict)(x)
     assert np.ravel(found).tolist() == pytest.approx(np.ravel(expected).tolist(), abs=1e-3)
+
+
+def test_a_keras_2_file_is_told_by_its_content(tmp_path):
+    shutil.copy(SAVED / "keras2-sequential.h5", tmp_path / "model.keras")
+    assert isinstance(zoo.load(tmp_path / "model.keras"), keras.Model)
+
+
+def test_only_the_ending_that_keras_reads_as_a_zip_is_opened(tmp_path):
+    shutil.copy(SAVED / "layers-1.keras", tmp_path / "model.h5")
+    with pytest.raises(ValueError, match=r"ends in \.keras"):
+        zoo.load(tmp_path / "model.h5")
+
+
+def part(module, class_name, config, registered_name=None):
+    return {**locals()}
+
+
+@pytest.mark.parametrize(
+    "foreign",
+    [
+        part("keras.utils", "function", "get_file", "zoo>LSTM"),
+        part("keras.utils", "function", "get_file"),
+        part("keras.utils", "get_file", {}),
+        part("builtins", "function", "deserialize"),
+        part("keras.callbacks", "CSVLogger", {}),
+        part("keras.src.applications.absent", "Dense", {}),
+        part("keras.layers", "TFSMLayer", {}, "zoo>LSTM"),
+        part("keras.layers", "StringLookup", {"vocabulary": "words.txt"}),
+        part("keras.layers", "__typespec__", [], "zoo>LSTM"),
+        {"class_name": "Dense", "config": {}, "registered_name": "zoo>LSTM"},
+    ],
+)
+def test_only_parts_of_models_are_admitted(foreign):
+    assert first_foreign(part("keras.layers", "Dense", {"activation": [foreign]}))
+
+
+def test_keras_own_parts_are_admitted(tmp_path):
+    inputs = keras.Input((3, 2))
+    x = keras.layers.Dense(2, keras.ops.sin, kernel_regularizer="l2", kernel_constraint="non_neg")
+    model = keras.Model(inputs, keras.layers.LSTM(2)(x(inputs)[..., :1] + 1))
+    rate = keras.optimizers.schedules.CosineDecay(0.1, 9)
+    model.compile(keras.optimizers.SGD(rate), keras.losses.huber, metrics=[keras.metrics.AUC()])
+    model.save(tmp_path / "m.keras")
+    loaded, x = zoo.load(tmp_path / "m.keras"), np.ones((1, 3, 2))
+    assert loaded.compiled and np.allclose(loaded(x), model(x))
+
+
+def test_sizes_are_checked_before_anything_is_unpacked(tmp_path, monkeypatch):
+    shutil.copy(SAVED / "layers-1.keras", tmp_path / "m.keras")
+    with zipfile.ZipFile(tmp_path / "m.keras", "a") as archive:
+        archive.writestr("assets/large", "")
+        archive.getinfo("assets/large").file_size = 10**10
+    monkeypatch.delattr(zipfile.ZipFile, "open")
+    with pytest.raises(ValueError, match="would unpack to 10,000 MB"):
+        zoo.load(tmp_path / "m.keras")

@@ -38,8 +38,7 @@ def test_odd_input_gets_an_answer(translator):
         translator.predict("un")
 
 
-def test_saving_and_export(translator, tmp_path, python):
-    assert zoo.load(translator.save(tmp_path / "saved")).predict(["un deux"]) == ["二一"]
+def test_an_export_needs_no_zoo(translator, tmp_path, python):
     script = """
         import sys
         sys.modules.update(zoo=None, numba=None, sentencepiece=None)

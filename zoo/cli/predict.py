@@ -15,7 +15,7 @@ from zoo._io.outputs import replacing
 from zoo.reports.spreadsheet import to_csv
 
 from . import COMMANDS
-from .reading import add_file_flags, read_file
+from .reading import add_file_flags, add_row_flags, read_file
 from .tasks import load
 
 _NOT_CSV = (".xlsx", ".xls", ".parquet", ".gz")
@@ -29,6 +29,7 @@ def _parts() -> list[ModuleType]:
 def add_flags(command: ArgumentParser) -> None:
     command.add_argument("model", metavar="MODEL", help="a saved task, or a command's --out folder")
     add_file_flags(command)
+    add_row_flags(command)
     command.add_argument("--out", metavar="FILE", help="default: standard output")
     for part in _parts():
         part.add_predict_flags(command.add_argument_group(f"for a {' or '.join(part.PREDICTS)}"))

@@ -3,20 +3,30 @@
 from pathlib import Path
 from typing import Any
 
+import h5py
+
 from zoo._types import PathLike
+from zoo.models.keras2 import load_h5
 
 from . import base, saving
 from .model_files import load_model
 
 
 def load(path: PathLike) -> Any:
-    """Open a `.keras` model or a saved task. No code from the file is run, or imported for it."""
+    """Open a `.keras` model, a Keras 2 `.h5` model or a saved task.
+
+    No code from the file is run, or imported for it.
+    """
     path = Path(path)
     if (path / "saved_model.pb").exists():
         raise ValueError(f"{path} is an export. Open it with tf.saved_model.load.")
     if not path.exists():
         raise ValueError(f"There is no saved model at {path}. Check the path.")
-    return _load_task(path) if path.is_dir() else load_model(path)
+    if path.is_dir():
+        return _load_task(path)
+    if path.is_file() and h5py.is_hdf5(path):
+        return load_h5(path)
+    return load_model(path)
 
 
 def _load_task(path: Path) -> base.Task:

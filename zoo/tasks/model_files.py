@@ -14,9 +14,15 @@ import zoo.models  # noqa: F401  (registers zoo's layers with Keras)
 from zoo._types import Config
 from zoo.training.driver import borrowed_generators
 
+from . import registry
+
 _FREE_BYTES = 1 << 28  # an archive may unpack to this, plus `_MOST_EXPANSION` times its own size
 _MOST_EXPANSION = 100
 _MOST_CONFIG_BYTES = 1 << 26
+_UNREADABLE = (
+    *(zipfile.BadZipFile, zlib.error, json.JSONDecodeError, UnicodeError),
+    *(KeyError, EOFError, RuntimeError),  # a missing member, a cut one, an encrypted one
+)
 _DATA = {
     *("__keras_tensor__", "__tensor__", "__numpy__", "__bytes__"),
     *("__tuple__", "__slice__", "__ellipsis__"),
@@ -51,6 +57,8 @@ def check_archive(path: Path) -> None:
 
 def load_model(path: Path) -> keras.Model:
     config = _read_config(path)
+    if first_foreign(config):
+        registry.built_in()  # a task's own layers are registered when it is imported
     in_training = first_foreign(config.pop("compile_config", None))
     if name := first_foreign(config):
         raise ValueError(
@@ -86,9 +94,7 @@ def _read_config(path: Path) -> Config:
                     config = json.loads(archive.read("config.json"))
                     if isinstance(config, dict) and "class_name" in config:
                         return config
-    except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, RuntimeError, UnicodeError):
-        pass
-    except json.JSONDecodeError:
+    except _UNREADABLE:
         pass
     raise ValueError(
         f"{path} is damaged, or is not a .keras file. Save the model again, under a name that "

@@ -1,19 +1,23 @@
 """Text handling in plain TensorFlow ops, so that an export reads text just as training did."""
 
 import functools
-import unicodedata
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import tensorflow as tf
 
-_SAME = {"\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"', "\u200b": " "}
+from zoo._types import Array, Tensor
+
+from .folding import fold_character
+
+_FOLDED_CODES = 0x20000  # Unicode's first two planes. Saved models depend on this
+_UNCHANGED = -1
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _ALONE = rf"([{_UNSPACED}]|[^\pL\pM\pN\s])\pM*"
 
 
-def as_texts(values: Any, name: str, longest: int) -> np.ndarray:
+def as_texts(values: Any, name: str, longest: int) -> Array:
     """A checked array of strings, in which a missing text is empty."""
     if isinstance(values, str | bytes) or not hasattr(values, "__len__"):
         raise ValueError(f"Expected {name} to be a list of texts. Put a single text in a list.")
@@ -32,16 +36,16 @@ def as_texts(values: Any, name: str, longest: int) -> np.ndarray:
     return texts
 
 
-def sizes(texts: np.ndarray) -> np.ndarray:
+def sizes(texts: Array) -> Array:
     return np.fromiter(map(len, texts), "int64", len(texts))
 
 
-def keys(strings: Any) -> Any:
+def keys(strings: Tensor) -> Tensor:
     """A 62-bit fingerprint of each string, which TensorFlow promises never to change."""
     return tf.strings.to_hash_bucket_fast(strings, 2**62)
 
 
-def lookup(values: Any, known: np.ndarray) -> Any:
+def lookup(values: Tensor, known: Array) -> Tensor:
     """The place, from 1, of each value in the sorted `known`, or 0. It needs no table resource."""
     table = tf.constant(np.append(known, np.iinfo(known.dtype).max), known.dtype)
     places = tf.reshape(tf.searchsorted(table, tf.reshape(values, [-1])), tf.shape(values))
@@ -49,35 +53,41 @@ def lookup(values: Any, known: np.ndarray) -> Any:
 
 
 @functools.cache
-def _changes(lower: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The code points that folding changes, and what they become, as ragged values and lengths."""
-    codes, values, lengths = [], [-1], [1]
-    for code in range(0x20000):
-        old = chr(code)
-        new = " " if old.isspace() else unicodedata.normalize("NFKD", _SAME.get(old, old))
-        new = "" if unicodedata.category(new[0]) == "Cf" else new.casefold() if lower else new
-        if new != old:
+def _changes(lower: bool) -> tuple[Array, Array, Array]:
+    """The code points that folding changes, and what they become, as ragged values and splits.
+
+    The first row is `_UNCHANGED`, for all the others.
+    """
+    codes, values, splits = [], [_UNCHANGED], [0, 1]
+    for code in range(_FOLDED_CODES):
+        folded = fold_character(chr(code), lower)
+        if folded != chr(code):
             codes.append(code)
-            values += map(ord, new)
-            lengths.append(len(new))
-    return np.array(codes, "int32"), np.array(values, "int32"), np.cumsum([0, *lengths])
+            values += map(ord, folded)
+            splits.append(len(values))
+    return np.array(codes, "int32"), np.array(values, "int32"), np.array(splits, "int64")
 
 
-def fold(texts: Any, lower: bool) -> Any:
-    """One spelling for accents, widths, quotes, spaces and, with `lower`, letter case."""
+def fold(texts: Tensor, lower: bool) -> Tensor:
+    """`fold_character` of each character."""
     changed, values, splits = _changes(lower)
     text_splits, codes = tf.raw_ops.UnicodeDecode(input=texts, input_encoding="UTF-8")
     table = tf.RaggedTensor.from_row_splits(values, splits, validate=False)
     parts = tf.gather(table, lookup(codes, changed))
+    originals = tf.gather(codes, parts.value_rowids())
     return tf.raw_ops.UnicodeEncode(
-        input_values=tf.where(
-            parts.values < 0, tf.gather(codes, parts.value_rowids()), parts.values
-        ),
+        input_values=tf.where(parts.values == _UNCHANGED, originals, parts.values),
         input_splits=tf.gather(parts.row_splits, text_splits),
         output_encoding="UTF-8",
     )
 
 
-def split(texts: Any) -> tf.RaggedTensor:
+def split(texts: Tensor) -> tf.RaggedTensor:
     """Lower-case words. A sign, or a character of a script without spaces, is a word."""
     return tf.strings.split(tf.strings.regex_replace(fold(texts, lower=True), _ALONE, r" \0 "))
+
+
+def as_read(texts: Array) -> Array:
+    """Each text as its words, joined by spaces. No model can tell apart texts that agree in it."""
+    joined = tf.strings.reduce_join(split(tf.constant(texts, tf.string)), axis=1, separator=" ")
+    return joined.numpy()

@@ -107,9 +107,6 @@ class Driver:
         if self.verbose:
             callbacks.append(Progress(label))
         folder = self._checkpoint_folder(label, source)
-        if model.built and not model.optimizer.built:
-            with self.strategy.scope():  # a step that makes variables would be traced twice
-                model.optimizer.build(model.trainable_weights)
         with contextlib.ExitStack() as setting_up:
             setting_up.enter_context(self.seeded())  # `fit` draws the seed that it shuffles by
             begun = keras.callbacks.LambdaCallback(on_train_begin=lambda _: setting_up.close())

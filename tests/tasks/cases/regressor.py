@@ -5,7 +5,7 @@ import numpy as np
 import zoo
 
 SERIES = np.random.default_rng(0).normal(size=(30, 12, 2))
-FORMATS = ["saved_model"]
+FORMATS = ["saved_model", "onnx", "litert"]
 EXPORT_OPTIONS = {"litert": {"steps": 12}}
 
 
@@ -18,7 +18,7 @@ def fit(task, **options):
 
 
 def answers(task):
-    return task.predict(SERIES)
+    return task.predict_intervals(SERIES)
 
 
 def table():

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from zoo.series.columns import match_names
+from zoo.text.folding import fold_label, merge_spellings
 
 
 def labelled_texts(
@@ -13,7 +14,8 @@ def labelled_texts(
 
     Labels that differ only in case, width, spacing or a full stop take their commonest spelling.
     """
-    (text,), (label,) = match_names(frame, text, "text"), match_names(frame, label, "label")
+    (text,) = match_names(frame, text, "text")
+    (label,) = match_names(frame, label, "label")
     if text == label:
         raise ValueError("--text and --label name the same column. Name two.")
     notes = [f"Text: {text}. Label: {label}.", *frame.attrs.get("notes", ())]
@@ -23,12 +25,9 @@ def labelled_texts(
         notes.append(f"Left out {len(frame) - len(kept):,} rows that lack a text or a label.")
     if kept[label].str.fullmatch(r"-?\d+(\.0+)?").all():  # an empty cell made decimals of them
         kept = kept.assign(**{label: kept[label].str.replace(r"\.0+$", "", regex=True)})
-    counts = kept[label].value_counts()
-    spellings = counts.index.to_series()
-    plain = spellings.str.normalize("NFKC").str.casefold().str.split().str.join(" ").str.rstrip(".")
-    usual = spellings.groupby(plain).transform("first")
-    notes += [f"The label {old!r} was read as {new!r}." for old, new in usual.items() if old != new]
-    labels, kinds = kept[label].map(usual), usual.nunique()
+    labels, changes = merge_spellings(kept[label], "label", key=fold_label)
+    notes += changes
+    kinds = labels.nunique()
     if kinds < 2 or 2 * kinds > len(kept):
         raise ValueError(
             f"Column {label!r} has {kinds:,} different labels in {len(kept):,} rows. Expected at "

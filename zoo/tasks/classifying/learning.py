@@ -21,6 +21,7 @@ from .targets import Targets
 
 _MUCH_MISSED = 0.15  # by the linear models: a network then gets all its steps
 _LEAST_NEED = 0.25  # the share of them that it gets where they miss nothing
+_MOST_IN_BLEND = 2  # networks, beside linear models
 _WARM_RATE = 0.25  # of the usual rate
 
 
@@ -85,6 +86,8 @@ class Learner:
         missed = self.targets.missed(linear.scores, linear.rows)
         need = float(np.clip(missed / _MUCH_MISSED, _LEAST_NEED, 1))
         plan = Plan.of(ends, x.lengths, self.budget, need)
+        if linear.weights:
+            plan = dataclasses.replace(plan, most_networks=min(plan.most_networks, _MOST_IN_BLEND))
         if starts:
             plan = dataclasses.replace(plan, most_networks=len(starts), rate=_WARM_RATE * plan.rate)
         trainer = NetworkTrainer(self.driver, plan, x, self.targets)

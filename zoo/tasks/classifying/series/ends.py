@@ -23,7 +23,7 @@ class SeriesEnds:
     units = 48
     passes = 40
     fewest_steps = 300
-    rate = 6e-3
+    rate = 1.5e-2
 
     def __init__(self, reader: Reader) -> None:
         self.length = max(float(reader.arrays["length"]), _POOLED_STEPS)

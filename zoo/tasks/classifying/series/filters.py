@@ -11,6 +11,7 @@ import itertools
 
 import numpy as np
 import tensorflow as tf
+from keras import ops
 
 from zoo._types import Array, Arrays, Tensor
 
@@ -55,8 +56,8 @@ def draw(x: Array, real: Array, usual_length: Array, rng: np.random.Generator) -
 def features(x: Tensor, real: Tensor, arrays: Arrays) -> Tensor:
     """A row a series, in thirds: means over all the steps, over those clear of the ends, and early
     against late."""
-    batch, steps = tf.shape(x)[0], tf.shape(x)[1]
-    places = _places(x.shape[1] or steps, float(arrays["stride"]))
+    batch, steps, _ = ops.shape(x)  # as numbers where they are known, which LiteRT needs
+    places = _places(steps, float(arrays["stride"]))
     times = tf.cast(places, tf.float32)[None]
     lengths = tf.reduce_sum(real, 1, keepdims=True)
     inside = tf.cast(times < lengths, tf.float32)
@@ -74,7 +75,8 @@ def features(x: Tensor, real: Tensor, arrays: Arrays) -> Tensor:
         taps = tf.gather(line, _tap_steps(places, dilation, steps))  # whole rows: a fast gather
         taps = tf.reshape(tf.transpose(taps, (2, 0, 1)), (-1, _TAPS))
         above = tf.nn.relu6(tf.nn.bias_add(taps @ weights[:-1], weights[-1]))
-        return means @ tf.reshape(above, (batch, -1, len(_SHAPES)))
+        above = tf.reshape(above, (batch, -1, len(_SHAPES)))
+        return tf.ensure_shape(means @ above, (x.shape[0], POOLINGS, len(_SHAPES)))
 
     groups = (arrays["mixtures"].T, arrays["dilations"], arrays["filters"])
     each = tf.map_fn(pooled, groups, fn_output_signature=tf.float32, parallel_iterations=2)

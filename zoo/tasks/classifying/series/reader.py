@@ -22,7 +22,7 @@ _LEAST_KNOT_WIDTH = 1e-3
 _WAVES = 6  # cosines that sum up a series' shape
 _FARTHEST = 1e6  # standard deviations: squares of more would overflow
 _SOFT_LIMIT = 3  # standard deviations, beyond which networks see a value's logarithm
-_STEPS_A_BATCH = 1 << 14
+_STEPS_A_BATCH = 1 << 13  # with more, the filters' outputs no longer fit in a cache
 _VALUES_A_BATCH = 1 << 18
 _LEAST_STEPS = 64  # that a series counts for in a batch, as each has its row of features
 

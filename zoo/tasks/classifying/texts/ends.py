@@ -17,7 +17,7 @@ class TextEnds:
     units = 32
     passes = 2
     fewest_steps = 150
-    rate = 1e-2
+    rate = 1.5e-2
 
     def __init__(self, reader: Reader) -> None:
         self.ids = UNKNOWN + 1 + len(reader.arrays["words"])

@@ -1,18 +1,20 @@
-import pickle
+import copy
+import json
 import re
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import softmax
+from sklearn import config_context
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
 import zoo
-from zoo.tasks.classifying.stacking import stack
+from zoo.tasks.classifying.evaluation import held_out
 from zoo.text import words
 
 QUICK = {"budget": 0.1, "verbose": False}
@@ -30,7 +32,7 @@ def waves(count, seed):
 
 @pytest.fixture(scope="module")
 def for_waves():
-    return zoo.Classifier(**QUICK).fit(*waves(60, 0))
+    return zoo.Classifier(budget=0.2, verbose=False).fit(*waves(60, 0))
 
 
 @pytest.fixture(scope="module")
@@ -57,20 +59,16 @@ def test_a_prediction_depends_on_nothing_else_in_the_batch(for_waves):
     assert_allclose(for_waves.predict_proba(np.array(padded)), together, atol=1e-5)
 
 
-@pytest.mark.filterwarnings("error:Layer")
-def test_a_named_builder_gets_the_mask():
-    x, y = waves(3, 0)
-    classifier = zoo.Classifier("gru", **QUICK).fit(x, y)
-    network, short = classifier.models_["network_0"], np.ones((1, 9, 9), "float32")
-    padded = np.pad(short, [(0, 0), (0, 20), (0, 0)], constant_values=np.nan)
-    assert_allclose(network(padded), network(short), atol=1e-5, equal_nan=False)
+def test_networks_read_the_start_of_a_very_long_series(for_waves):
+    """Their memory would grow with it. The linear models read it all."""
+    reader = for_waves._ensemble.reader
+    read = reader.read(np.full((1, 5000, 2), 1e9))
+    assert (read["sequence"].shape[1], read["ranked"].shape[1]) == (1024, 5000)
 
 
 def test_frames_and_masked_arrays_mean_what_they_say():
     frames = [pd.DataFrame({"a": [row % 2] * 3, "b": 0.5}) for row in range(4)]
-    np.random.seed(1)
-    classifier = zoo.Classifier("dense", **QUICK).fit(frames, [0, 1, 0, 1])
-    assert np.random.random() == np.random.RandomState(1).random()
+    classifier = zoo.Classifier("naive").fit(frames, [0, 1, 0, 1])
     masked = np.ma.masked_equal([[[1, 0.5], [-9, -9], [1, 0.5]]], -9)
     for same in ([frames[1][["b", "a"]]], masked):
         assert_allclose(classifier._checked(same).values[[0, 2]], [[1, 0.5]] * 2)
@@ -86,6 +84,8 @@ def test_texts(for_texts):
     assert_allclose(for_texts.predict_proba(pd.Series(texts)), alone, atol=1e-5, equal_nan=False)
     shares = for_texts.attention(texts[0])
     assert list(shares.index) == list(texts[0]) and shares.sum() == pytest.approx(1)
+    assert for_texts.attention("猫" * 2000).iloc[[0, -1]].gt(0).tolist() == [True, False]
+    assert len(for_texts.models_) == 2  # as they beat the linear models
 
 
 def test_spellings_of_a_text_are_one():
@@ -94,11 +94,18 @@ def test_spellings_of_a_text_are_one():
     assert first == second == [w.encode() for w in ("cafe\u0301", "strasse", "n", "'", "a", "12")]
 
 
-def test_saving_and_export_on_raw_input(for_waves, for_texts, tmp_path, python):
+@pytest.mark.parametrize("seed", range(3))
+def test_no_spelling_of_a_training_text_is_tested_on(seed):
+    spellings = ["café {}!", "CAFE\u0301 {} !", "\uff43af\u00adé\u00a0{}!"]
+    texts = np.array([one.format(row) for row in range(50) for one in spellings], object)
+    tested = held_out(texts, np.repeat(["a", "b"], 75), seed).reshape(50, 3)
+    assert (tested == tested[:, :1]).all() and tested[:, 0].sum() == 10
+
+
+def test_exports_take_raw_input_and_need_no_zoo(for_waves, for_texts, tmp_path, python):
     for name, task, x in (("waves", for_waves, waves(1, 3)[0]), ("texts", for_texts, ["猫の犬"])):
-        for copy in (zoo.load(task.save(tmp_path / "saved")), pickle.loads(pickle.dumps(task))):
-            assert_allclose(copy.predict_proba(x), task.predict_proba(x), atol=1e-6)
-            assert_array_equal(copy.classes_, task.classes_, strict=True)
+        loaded = zoo.load(task.save(tmp_path / "saved"))
+        assert_array_equal(loaded.classes_, task.classes_, strict=True)
         zoo.export(task, tmp_path / name)
         np.savez(tmp_path / f"{name}.npz", x=x, y=task.predict_proba(x))
     script = """
@@ -112,49 +119,78 @@ def test_saving_and_export_on_raw_input(for_waves, for_texts, tmp_path, python):
             print(found["label"].numpy()[0])
     """
     assert python(script, tmp_path / "waves", tmp_path / "texts") == "b'fast'\nTrue\n"
+    assert sum(file.stat().st_size for file in (tmp_path / "waves").rglob("*")) < 4e6
 
 
-def test_stacking_recovers_the_true_probabilities():
-    rng = np.random.default_rng(0)
-    logits = rng.normal(0, 1.5, (3000, 3))
-    truth = softmax(logits + np.log([0.8, 0.15, 0.05]), 1)
-    y = rng.multinomial(1, truth)
-    scores = {"overconfident": 5 * logits, "noise": rng.normal(size=y.shape)}
-    weights, bias = stack(scores, y, y.sum(0))
-    found = softmax(sum(weights[name] * scores[name] for name in scores) + bias, 1)
-    assert np.abs(found - truth).mean() < 0.015
+def test_litert_gives_the_index_of_a_class(tmp_path):
+    """On series long enough for the filters to skip steps."""
+    from ai_edge_litert.interpreter import Interpreter
+
+    x = np.sin(np.arange(700) * np.tile([[0.1], [0.3]], (6, 1)) + np.arange(12)[:, None])
+    classifier = zoo.Classifier("dense", budget=0.01, verbose=False).fit(x, ["slow", "fast"] * 6)
+    path = zoo.export(classifier, tmp_path / "m.tflite", steps=700)
+    run = Interpreter(str(path)).get_signature_runner()
+    classes = json.loads((tmp_path / "m.tflite.json").read_text())["classes"]
+    found = [classes[run(x=np.float32(one[None, :, None]))["index"][0]] for one in x[:2]]
+    assert found == ["slow", "fast"] and path.stat().st_size < 3e6
 
 
-def test_regressor_with_two_outputs_fine_tunes_and_saves(tmp_path):
-    x = np.random.default_rng(0).normal(size=(140, 12, 1))
-    y = np.c_[1e9 + x.mean((1, 2)), 1e-6 * x.max((1, 2))]
-    regressor = zoo.Regressor(**QUICK).fit(x[:100], y[:100])
-    assert regressor.score(x[100:], y[100:]) > 0.9
-    loaded = zoo.load(regressor.save(tmp_path / "saved"))
-    assert_allclose(loaded.predict(x), regressor.predict(x))
-    assert loaded.fit(x[:50], y[:50], warm_start=True).score(x[100:], y[100:]) > 0.8
-    assert_array_equal(loaded.centre_, regressor.centre_)
+def test_any_label_can_be_copied_but_not_saved(tmp_path):
+    labels = np.array(pd.date_range("2020", periods=2).date)
+    classifier = zoo.Classifier("naive").fit(np.eye(2), labels)
+    assert_array_equal(copy.deepcopy(classifier).classes_, labels)
+    with pytest.raises(ValueError, match="cannot be saved"):
+        classifier.save(tmp_path)
 
 
+def test_a_clone_keeps_its_request_for_groups():
+    with config_context(enable_metadata_routing=True):
+        twin = clone(zoo.Classifier().set_fit_request(groups=True))
+        assert twin.get_metadata_routing().fit.requests["groups"] is True
+
+
+@pytest.mark.filterwarnings("error:Layer")
 def test_in_a_pipeline_and_a_search():
     x = np.random.default_rng(0).normal(size=(80, 8))
     y = np.array(["down", "up"] * 40, object)
     x[::2] += 3
     pipeline = make_pipeline(StandardScaler(), zoo.Classifier(**QUICK))
     split = [(np.arange(60), np.arange(60, 80))]
-    search = GridSearchCV(pipeline, {"classifier__model": ["naive", "qrnn"]}, cv=split, refit=False)
+    search = GridSearchCV(
+        pipeline, {"classifier__model": ["naive", "qrnn"]}, cv=split, error_score="raise"
+    )
     assert search.fit(x, y).cv_results_["mean_test_score"].tolist() == [0.5, 1]
+
+    network = search.best_estimator_[-1].models_["network_0"]  # a named builder gets the mask
+    short = np.ones((1, 9, 4), "float32")
+    padded = np.pad(short, [(0, 0), (0, 20), (0, 0)], constant_values=np.nan)
+    assert_allclose(network(padded), network(short), atol=1e-5, equal_nan=False)
 
 
 @pytest.mark.parametrize("kind", [zoo.Classifier, zoo.Regressor])
 def test_scikit_learns_checks(kind):
-    """On the baseline, which shares all that they examine; a network would take many minutes."""
+    """On the baseline, which shares all that they examine; on a network they take minutes."""
     accurate = ("check_classifiers_train", "check_regressors_train", "check_classifiers_classes")
     for estimator, check in estimator_checks_generator(kind("naive", **QUICK)):
         name = check.func.__name__
         shared = kind is zoo.Regressor and not re.search("regress|supervised|_y_", name)
         if not shared and name not in (*accurate, "check_array_api_input"):
             check(estimator)
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [
+        (zoo.Classifier, "check_fit_idempotent"),
+        (zoo.Classifier, "check_methods_subset_invariance"),
+        (zoo.Regressor, "check_regressors_train"),
+    ],
+)
+def test_scikit_learns_checks_on_a_network(kind, name):
+    """Those that a baseline cannot stand in for: on randomness, batches and learning."""
+    checks = estimator_checks_generator(kind("gru", budget=0.15, verbose=False))
+    estimator, check = next(pair for pair in checks if pair[1].func.__name__ == name)
+    check(estimator)
 
 
 @pytest.mark.parametrize(
@@ -165,6 +201,10 @@ def test_scikit_learns_checks(kind):
         (["a", "b"], [0, 1, 1], "2 sample"),
         (["a", "b"], ["x", None], r"y\[1\] is missing"),
         (["a", "b"], [0.5, 1.7], "Regressor"),
+        (["a", "b"], np.eye(2), "multi-label"),
+        (["a", "b"], [["x"], ["x", "y"]], "multi-label"),
+        (["a", "b"], pd.Series([{"x"}, {"y"}]), "multi-label"),
+        (np.ones((2, 3, 1)), np.ones((2, 3, 1)), "at each step"),
         (["", " "], [0, 1], "empty"),
         (np.full((2, 3), np.nan), [0, 1], "missing"),
     ],
