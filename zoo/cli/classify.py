@@ -29,7 +29,7 @@ def run(args: Namespace) -> None:
     out = writable_folder(args.out)
     texts, labels, notes = labelled_texts(read_file(args, text=True), args.text, args.label)
     classifier = new_task(args, "Classifier", out)
-    from zoo.reports.page import classifier_report
+    from zoo.reports.classifier_page import classifier_report
     from zoo.tasks.classifying.evaluation import trial
 
     result = trial(classifier, texts.iloc[:, 0].to_numpy(object), labels)

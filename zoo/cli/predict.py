@@ -15,7 +15,7 @@ from zoo._io.outputs import replacing
 from zoo.reports.spreadsheet import to_csv
 
 from . import COMMANDS
-from .reading import add_file_flags, add_row_flags, read_file
+from .reading import add_file_flags, add_row_flags
 from .tasks import load
 
 _NOT_CSV = (".xlsx", ".xls", ".parquet", ".gz")
@@ -39,15 +39,7 @@ def run(args: Namespace) -> None:
     if args.out:
         _check_output(Path(args.out), Path(args.file))
     task = load(args.model)
-    if type(task).__name__ == "Forecaster" and not any(
-        "Forecaster" in p.PREDICTS for p in _parts()
-    ):
-        keys = task._recent.keys  # OLD
-        codes = [*keys.select_dtypes(exclude=["number", "datetime"]), *task.schema_.categories]
-        table = task.predict(read_file(args, text=codes))
-    else:
-        table = _part_for(task, args).predict(task, args)
-    text = to_csv(table)
+    text = to_csv(_part_for(task, args).predict(task, args))
     if args.out is None:
         sys.stdout.write(text)
     else:

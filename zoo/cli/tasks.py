@@ -9,6 +9,7 @@ import pandas as pd
 import zoo
 from zoo import quiet
 from zoo._io.outputs import results
+from zoo.reports.wording import number
 
 if TYPE_CHECKING:
     from zoo.tasks.base import Task
@@ -56,7 +57,6 @@ def finish(
     **save_options: Any,
 ) -> None:
     """Write the files and the task, all or none, and print the scores and the verdict."""
-    from zoo.reports.page import number
     from zoo.training.strategies import is_chief
 
     if not is_chief(task.strategy):

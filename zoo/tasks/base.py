@@ -2,21 +2,18 @@
 
 import abc
 import copy
-import functools
 import html
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self
 
 import keras
-import tensorflow as tf
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from zoo._io.outputs import Draft, results
 from zoo._types import Config, PathLike
 from zoo.serving.servable import Servable
-from zoo.training.driver import Callbacks, Driver, Strategy, borrowed_generators, copy_of
+from zoo.training.driver import Callbacks, Driver, Strategy, copy_of
 
 from . import registry, saving
 from .saving import Saved
@@ -24,17 +21,6 @@ from .saving import Saved
 _OF_ONE_RUN = ("callbacks", "strategy", "checkpoint")  # settings that are never saved
 _SHARED_BY_COPIES = ("callbacks", "strategy")  # they cannot be copied
 _SET_BY_SCIKIT_LEARN = ("_metadata_request", "_skl")  # how those attributes' names begin
-
-Fit = TypeVar("Fit", bound=Callable[..., Any])
-
-
-def own_randomness(fit: Fit) -> Fit:  # OLD
-    @functools.wraps(fit)
-    def wrapped(*args: Any, **kwargs: Any) -> Any:
-        with borrowed_generators():
-            return fit(*args, **kwargs)
-
-    return cast(Fit, wrapped)
 
 
 def require_tensorflow(subject: str) -> None:
@@ -82,14 +68,13 @@ class Task(BaseEstimator, abc.ABC):
     def servable(self, format: str) -> Servable:
         """What `zoo.export` writes."""
 
+    @abc.abstractmethod
     def _to_saved(self) -> Saved:
         """All that was learned. A subclass's keyword arguments here are the options of `save`."""
-        state, arrays = self._fitted_state()  # type: ignore[attr-defined]  # OLD
-        return Saved(state, arrays, self.models_)
 
+    @abc.abstractmethod
     def _from_saved(self, saved: Saved) -> None:
         """Become fitted. `saved.version` tells an older folder, which is to be migrated."""
-        self._restore(saved.models, saved.state, saved.arrays)  # type: ignore[attr-defined]  # OLD
 
     def _to_copy(self) -> Saved:
         """What a pickle or a deep copy takes, where that is more than `save` keeps by default."""
@@ -199,13 +184,3 @@ class Task(BaseEstimator, abc.ABC):
                 f"This {type(self).__name__} reads raw text with TensorFlow's ops, so it exports "
                 "as saved_model only. Its networks, in `models_`, can be exported one by one."
             )
-
-    def _begin(self) -> tf.distribute.Strategy:  # OLD
-        self._old_driver = self._driver()
-        keras.utils.set_random_seed(int(self.seed))
-        return self._old_driver.strategy
-
-    def _train(  # OLD
-        self, label: str, model: Any, data: Any, source: list, callbacks: list, **options: Any
-    ) -> None:
-        self._old_driver.fit(label, model, data, source=source, callbacks=callbacks, **options)
