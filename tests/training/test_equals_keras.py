@@ -15,7 +15,7 @@ ROWS = 23
 X = np.random.default_rng(0).normal(size=(ROWS, 3)).astype("float32")
 Y = (X[:, 0] > 0).astype("int32")
 KINDS = ["arrays", "dataset", "shuffled", "unknown size", "repeated", "generator", "PyDataset"]
-DRAWS = int(os.environ.get("ZOO_DRAWS", 2 * len(KINDS)))
+DRAWS = int(os.environ.get("ZOO_DRAWS", 2 * len(KINDS)))  # set it higher to search further
 
 
 class Slices(keras.utils.PyDataset):
@@ -147,6 +147,9 @@ def assert_same(ours, theirs):
 @pytest.mark.filterwarnings("ignore:.*ran out of data")
 @pytest.mark.parametrize("seed", range(DRAWS))
 def test_a_drawn_program_cannot_tell(seed, monkeypatch):
+    ends_unannounced = KINDS[seed % len(KINDS)] in ("unknown size", "generator")
+    if ends_unannounced and keras.__version__.startswith("3.13."):
+        pytest.skip("this Keras counts a step, and draws a dropout mask, when the data has run out")
     theirs = outcome(seed, keras.Model)
     monkeypatch.setattr(keras.Model, "fit", None)  # so that the lean loop is what runs
     assert_same(outcome(seed, Network), theirs)
