@@ -118,6 +118,7 @@ def browser():
 def opened(browser, tmp_path):
     """Open HTML from a file. The test fails on a script error, a dialog, or any other request."""
     tab, faults = browser.new_page(), []
+    tab.set_default_timeout(120_000)  # milliseconds; other tests may hold the cores
     path = tmp_path / "report.html"
     tab.on("pageerror", faults.append)
     tab.on("console", lambda message: faults.append(message.text))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from zoo.reports.forecast_page import forecast_report
 from zoo.series.panel import Panel
 
 ROLES = {"id": "item", "time": "date", "target": "units"}
@@ -139,6 +140,16 @@ def test_one_step_of_numbered_values_of_any_size(example, value, step):
     report = example(table, 1, levels=[]).report()
     assert "For the next step (step 9)" in words(report) and "nan" not in words(report)
     assert charts(report)["y"]["values"]["Forecast"] == [pytest.approx(value, rel=1e-12, abs=0)]
+
+
+def test_quarters_are_named_and_a_total_of_means_is_explained(example):
+    quarters = pd.date_range("2020-01-01", periods=12, freq="QS")
+    made = example(pd.DataFrame({"date": quarters, "y": 10.0}), 2, folds=0)
+    means = made.forecast.assign(forecast=[11, 22])
+    sums = dict.fromkeys(("totals", "running_totals", "series_totals"), means)
+    report = forecast_report("", made.panel, made.forecast, [], **sums, backtest=None, notes=[])
+    assert "next 2 quarters (Q1 2023 to Q2 2023)" in words(report)
+    assert "to average 11." in words(report) and "is a median" in words(report)
 
 
 def test_hours_are_shown_on_the_local_clock(example):

@@ -156,8 +156,10 @@ def _caption(overview: Overview, line: int) -> str:
     if overview.is_new[line]:
         sentences.append("It has no history, so it is forecast from series like it.")
     if overview.running is None:
-        sentences.append(f"From {moment(overview.steps.times[line, 0], overview.calendar)}.")
-    elif overview.horizon > 1:
+        sentences.append(
+            f"The forecast starts at {moment(overview.steps.times[line, 0], overview.calendar)}."
+        )
+    else:
         running = overview.running
         ranges = [
             f"; {level:g}% range {number(running.lower[level][line, -1])} to "

@@ -81,6 +81,8 @@ def forecast_report(
     """
     overview = Overview(panel, forecast, levels, series_totals)
     running = None if running_totals is None else ForecastGrid(panel, running_totals, levels)
+    if overview.horizon == 1 and len(panel.lengths) == 1:
+        running = overview.steps  # nothing is added up, so the opening quotes the forecast itself
     summaries = [_summary(overview, running, target) for target in range(len(overview.targets))]
     dated = running is not None or len(panel.lengths) == 1
     order = np.argsort(-np.nan_to_num(_sizes(overview), nan=-1), kind="stable").tolist()
@@ -89,9 +91,11 @@ def forecast_report(
     sections = []
     if len(summaries) > 1:
         table = _summary_table(overview, summaries, dated)
-        sections.append(Section("", [table], _about_totals(overview) if dated else ""))
+        sections.append(Section("", [table], _about_totals(overview, summaries) if dated else ""))
     elif dated:
-        sections.append(Section("", [_facts(overview, summaries[0])], _about_totals(overview)))
+        sections.append(
+            Section("", [_facts(overview, summaries[0])], _about_totals(overview, summaries))
+        )
     sections.append(Section("How far to trust it", [trust_findings(backtest, overview)]))
     if len(charts) == 1:
         sections.append(Section("The forecast", charts))
@@ -199,12 +203,14 @@ def _facts(overview: Overview, summary: _Summary) -> list[Fact]:
 def _summary_table(overview: Overview, summaries: list[_Summary], dated: bool) -> pd.DataFrame:
     rows = []
     for summary in summaries[:_MOST_TARGETS]:
-        row: dict[str, object] = {"Column": summary.name, "Average": summary.average}
+        is_sum = summary.values > 1
+        row: dict[str, object] = {"Column": summary.name}
+        row["Average" if is_sum else "Forecast"] = summary.average
         if summary.total_range is not None:
-            row[f"Its {overview.level:g}% range"] = summary.range_text(summary.values)
-        if dated:
+            row[f"{overview.level:g}% range"] = summary.range_text(summary.values)
+        if is_sum and dated:
             row["Total"] = summary.total
-        if summary.total_range is not None:
+        if is_sum and summary.total_range is not None:
             row[f"{overview.level:g}% range of the total"] = summary.range_text()
         if summary.recent_change is not None:
             last = steps(overview.horizon, overview.calendar)
@@ -217,7 +223,7 @@ def _summary_table(overview: Overview, summaries: list[_Summary], dated: bool) -
     return pd.DataFrame(rows)
 
 
-def _about_totals(overview: Overview) -> str:
+def _about_totals(overview: Overview, summaries: list[_Summary]) -> str:
     sentences = []
     if (level := overview.level) is not None:
         sentences.append(
@@ -228,8 +234,9 @@ def _about_totals(overview: Overview) -> str:
             "Totals are for things that add up, such as sales; for a price or a temperature, read "
             "the average."
         )
-    point_sum = np.nansum(overview.steps.forecast.mean(axis=1))
-    if not np.isclose(point_sum, np.nansum(overview.average), rtol=_VISIBLE_GAP, atol=0):
+    point_sums = np.bincount(overview.target, np.nansum(overview.steps.forecast, axis=1))
+    totals = [summary.total for summary in summaries]
+    if not np.allclose(point_sums, totals, rtol=_VISIBLE_GAP, atol=0):
         sentences.append(
             "Totals and averages are expected values. A single step's forecast is a median, as "
             "likely to be too high as too low, so those do not add up to the total exactly."
@@ -247,7 +254,7 @@ def _watch_list(overview: Overview, backtest: Backtest | None, order: list[int])
         {
             "Series": Pick(overview.names[line], int(positions[line])),
             "Average forecast": overview.average[line],
-            f"Last {last}": overview.recent_average[line],
+            f"Average, last {last}": overview.recent_average[line],
             "Why": " ".join(found[line]),
         }
         for line in sorted(found, key=lambda line: positions[line])

@@ -88,8 +88,10 @@ class Overview:
         self.levels = sorted(levels)
         self.level = min(levels, key=lambda level: abs(level - 80), default=None)
         self.steps = ForecastGrid(panel, forecast, levels)
-        self.running = None if series_totals is None else ForecastGrid(panel, series_totals, levels)
         self.horizon = self.steps.forecast.shape[1]
+        self.running = None
+        if series_totals is not None and self.horizon > 1:
+            self.running = ForecastGrid(panel, series_totals, levels)
         self.is_forecast = ~np.isnan(self.steps.forecast).all(axis=1)
         self.is_new = np.zeros(len(self.names), bool)
         if "new" in forecast:

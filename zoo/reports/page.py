@@ -126,10 +126,3 @@ def classifier_report(title, verdict, trial, notes):  # type: ignore[no-untyped-
     from .classifier_page import classifier_report
 
     return classifier_report(title, verdict, trial, notes)
-
-
-def forecast_report(title, verdict, panel, forecast, levels, result, notes):  # type: ignore[no-untyped-def]
-    from .forecast_page import forecast_report
-
-    sums = dict.fromkeys(("totals", "running_totals", "series_totals"))
-    return forecast_report(title, panel, forecast, levels, **sums, backtest=result, notes=notes)

@@ -92,9 +92,11 @@ def _typical_misses(errors: pd.DataFrame, overview: Overview) -> list[Finding]:
     by_target = errors.set_index("target")
     many_series = len(overview.panel.lengths) > 1
     subject = f"one {noun} of one series" if many_series else f"a single {noun}"
-    miss = percent(share(by_target["miss"]))
+    miss = f"{percent(share(by_target['miss']))} of the actual values"
     if len(overview.targets) == 1:
-        miss = f"{number(errors['miss'].mean())}, or {miss} of the actual values"
+        miss = f"{number(errors['miss'].mean())}, or {miss}"
+    else:
+        miss += ", with every column counted alike"
     text = f"On average the forecast for {subject} was off by {miss}."
     if overview.horizon > 1:
         owner = "a series'" if many_series else "the"

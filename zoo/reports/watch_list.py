@@ -17,7 +17,7 @@ _NOTABLE_CHANGE = 0.2  # of the past average
 _ONE_SIDED = 0.8  # the net error over the sum of the errors' sizes: nine tenths lie on one side
 _NOTABLE_BIAS = 0.1  # of the actual values
 _OUTSIZED = 1.5  # a line's share of the error or of the range, over its share of the volume
-_NOTABLE_SHARE = 0.02  # of the error or the range: a smaller part does not move the whole
+_NOTABLE_SHARE = 0.05  # of the error or the range: a smaller part does not move the whole
 _TOO_MANY_OUTSIDE = 1 / 3  # of a period's values, where a range promises a twentieth or so
 
 Reasons = Iterator[tuple[int, str]]  # a line's number, and a sentence

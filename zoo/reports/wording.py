@@ -57,6 +57,10 @@ def moment(time: np.generic, calendar: Calendar) -> str:
     if not isinstance(time, np.datetime64):
         return f"step {time:.15g}"
     stamp = pd.Timestamp(time)
+    if calendar.name == "yearly":
+        return str(stamp.year)
+    if calendar.name == "quarterly":
+        return f"Q{stamp.quarter} {stamp.year}"
     if calendar.unit == "month":
         return f"{stamp:%b %Y}"
     day = f"{stamp.day} {stamp:%b %Y}"

@@ -103,7 +103,7 @@
     }
     return {
       font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#5a6877" },
-      margin: { l: 56, r: 24, t: 40, b: xLabel ? 52 : 36 },
+      margin: { l: 56, r: 24, t: 52, b: xLabel ? 52 : 36 },
       hovermode: "x unified",
       hoverdistance: 4,
       hoverlabel: { bgcolor: "#fff", bordercolor: "#c3ccd6", namelength: 40 },
