@@ -31,11 +31,3 @@ class Cycles(keras.optimizers.schedules.LearningRateSchedule):
 
     def get_config(self) -> Config:
         return {"peaks": self.peaks, "steps": self.steps}
-
-
-def __getattr__(name: str) -> object:
-    if name in ("Adam", "adam"):  # until their users import them from optimizers
-        from . import optimizers
-
-        return getattr(optimizers, name)
-    raise AttributeError(name)
