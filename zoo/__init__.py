@@ -15,7 +15,7 @@ _HOMES = {
     "export": "zoo.serving.export",
     "Forecaster": "zoo.tasks.forecasting.forecaster",
     "Classifier": "zoo.tasks.classifying.classifier",
-    "Regressor": "zoo.tasks.classifying.classifier",
+    "Regressor": "zoo.tasks.classifying.regressor",
     "Translator": "zoo.tasks.translating.translator",
     "backtest": "zoo.tasks.forecasting.backtesting",
     "load": "zoo.tasks.loading",

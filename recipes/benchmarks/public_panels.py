@@ -28,7 +28,10 @@ def _table(name: str, task: pd.Series, validation: bool) -> pd.DataFrame:
 
 
 def measure(name: str, model: str, seed: int, validation: bool) -> dict[str, float]:
-    """MASE and CRPS, each also over the published seasonal naive's, and the 80% coverage."""
+    """MASE and CRPS, each also over the published seasonal naive's, and the 80% coverage.
+
+    The networks of a blend also get their own MASE.
+    """
     task = index().loc[name]
     forecaster = zoo.Forecaster(
         int(task["horizon"]), model=model, levels=LEVELS, point="median", seed=seed, verbose=False
@@ -47,7 +50,9 @@ def measure(name: str, model: str, seed: int, validation: bool) -> dict[str, flo
     pinball = [
         np.maximum(q * (actual - x), (q - 1) * (actual - x)).sum() for q, x in deciles.items()
     ]
-    mase = ((rows["forecast"] - actual).abs()[scored] / scale[scored]).mean()
+    errors = rows.filter(["forecast", "pretrained", "network"]).sub(actual, axis=0).abs()
+    by_column = errors[scored].div(scale[scored], axis=0).mean()
+    mase = by_column.pop("forecast")
     crps = 2 * np.mean(pinball) / actual.abs().sum()
     return {
         "mase": mase,
@@ -55,4 +60,4 @@ def measure(name: str, model: str, seed: int, validation: bool) -> dict[str, flo
         "relative_mase": mase / task["naive_mase"],
         "relative_crps": crps / task["naive_crps"],
         "coverage_80": actual.between(rows["lower_80"], rows["upper_80"]).mean(),
-    }
+    } | by_column.add_suffix("_mase").to_dict()
