@@ -73,7 +73,7 @@ def by_pixels(shape: tuple[int, int]) -> keras.Model:
     )
     x = keras.layers.ReLU()(keras.layers.MaxPooling1D(POOL)(x))
     x = keras.layers.Dropout(0.1)(keras.layers.Reshape((-1, GROUP * x.shape[2]))(x))
-    x = keras.layers.Dropout(0.1)(zoo.layers.GRU(128)(x))
+    x = zoo.layers.GRU(128)(x)
     return zoo.models.Network(images, keras.layers.Dense(CLASSES)(x))
 
 

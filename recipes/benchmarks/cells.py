@@ -202,7 +202,7 @@ class Benchmarks:
         steps = 40
         models = {"zoo": zoo.convert(around(zoo.layers.RNN)), "keras": around(keras.layers.RNN)}
         jobs = {n: contestants.keras_fit(model, TUTORIAL, steps) for n, model in models.items()}
-        peers = {"torch": in_torch(), "TorchScript": torch.jit.script(in_torch())}
+        peers: dict = {"torch": in_torch(), "TorchScript": torch.jit.script(in_torch())}
         if not self.quick:  # unrolling all the steps takes minutes to compile
             peers["torch.compile"] = torch.compile(in_torch())
         jobs |= {n: contestants.torch_fit(peer, TUTORIAL, steps) for n, peer in peers.items()}

@@ -87,7 +87,7 @@ class TorchModel(torch.nn.Module):
         )
         self.head = torch.nn.Linear(self.ways * case.units, 1)
 
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
+    def forward(self, x: Any) -> torch.Tensor:
         lengths: Any = x.ne(0).any(-1).sum(-1) if self.padded else None
         if self.packed:
             x = torch.nn.utils.rnn.pack_padded_sequence(x, lengths, True, enforce_sorted=False)

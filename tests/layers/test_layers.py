@@ -3,7 +3,6 @@
 import keras
 import numpy as np
 import pytest
-import scipy.special
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
@@ -131,7 +130,7 @@ def test_blocks_follow_their_equations(kind):
         return parts.reshape(x.shape) * weights[f"{name}_scale"] + weights[f"{name}_offset"]
 
     def gelu(x):
-        return x * scipy.special.ndtr(x)
+        return x / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3)))
 
     if kind is layers.MinGRUBlock:
         line = np.pad(norm("norm", x), [(0, 0), (2, 0), (0, 0)])

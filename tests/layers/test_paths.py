@@ -77,6 +77,11 @@ def test_a_training_function_is_refused_when_saved(tmp_path):
         tf.saved_model.save(module, tmp_path / "refused")
 
 
+def test_tracing_a_cell_leaves_later_layers_in_training():
+    model = zoo.models.gru((3, 1), None, units=50, dropout=0.5)
+    assert 10 < np.sum(model(np.ones((1, 3, 1)), training=True) == 0) < 40
+
+
 def test_numbas_switch_is_followed(monkeypatch):
     monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
     monkeypatch.setattr(acceleration, "run", None)

@@ -13,7 +13,8 @@ from numba import cfunc, njit, types
 from numba.extending import intrinsic
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
-kernel: Callable[..., Any] = njit(**_OPTIONS, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_NO_WRAPPERS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+kernel: Callable[..., Any] = njit(**_OPTIONS, **_NO_WRAPPERS)
 
 
 def primitive(result: types.Type, *parameters: types.Type) -> Callable[..., Any]:

@@ -25,7 +25,7 @@ _UNSAVEABLE = (
     "calls the model with training=False."
 )
 _FIRST_TENSOR = 2  # among an op's inputs, after the table and the mask
-compiling = threading.RLock()  # held while a step is traced or compiled
+compiling = threading.RLock()  # held while a step is compiled
 _steps: list[Step] = []  # a table names its step by its place here
 
 

@@ -4,8 +4,10 @@ This module needs TensorFlow, so layers import it only on that backend.
 """
 
 import os
+import threading
 import weakref
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import keras
 import numpy as np
@@ -22,9 +24,6 @@ from zoo.kernels.compiler.tracing import Trace, Untraceable
 
 from . import probes
 
-_traces: weakref.WeakKeyDictionary[keras.Layer, dict[tuple, Trace | str]] = (
-    weakref.WeakKeyDictionary()
-)
 _TRACES_KEPT = 4  # for each layer; a setting that changes at every call must not fill the memory
 _CHECK_TOLERANCE = 1e-4
 
@@ -38,20 +37,30 @@ def why_no_kernels() -> str | None:
     return KERNELS.why_not()
 
 
+class _Traces:
+    """Of one layer. Each is a trace, or the reason why there is none."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.known: dict[tuple, Trace | str] = {}
+
+
+_traces: weakref.WeakKeyDictionary[keras.Layer, _Traces] = weakref.WeakKeyDictionary()
+
+
 def traced(layer: keras.layers.RNN, features: int, training: bool) -> Trace | str:
     """The trace of a layer's cell, or the reason why there is none."""
+    if layer not in _traces:
+        _traces.setdefault(layer, _Traces())
+        kernels.free_memory_with(layer)
     key = (features, training, _settings(layer.cell))
-    with kernels.compiling:
-        if layer not in _traces:
-            _traces[layer] = {}
-            kernels.free_memory_with(layer)
-        known = _traces[layer]
+    known = _traces[layer].known
+    with _traces[layer].lock:
         if key not in known:
             if len(known) == _TRACES_KEPT:
                 del known[next(iter(known))]
             try:
-                with tf.init_scope():
-                    known[key] = _trace(layer.cell, layer.state_size, features, training)
+                known[key] = _trace(layer.cell, tuple(layer.state_size), features, training)
             except Untraceable as error:
                 known[key] = f"the cell's step cannot be compiled, as {error}"
             except Exception as error:  # a cell is the user's code, and may raise anything
@@ -71,26 +80,26 @@ def _settings(cell: keras.Layer) -> tuple:
     return tuple(settings)
 
 
-def _trace(cell: keras.Layer, state_size: Sequence, features: int, training: bool) -> Trace:
+def _trace(cell: keras.Layer, structure: tuple, features: int, training: bool) -> Trace:
     if not isinstance(cell, keras.Layer):
         raise Untraceable("the cell is not a Keras layer")
-    structure = tuple(state_size)
     widths = keras.tree.flatten(structure)
 
-    def call(x: Tensor, states: Sequence[Tensor], training: bool) -> tuple[Tensor, list[Tensor]]:
+    def call(x: Tensor, states: Sequence[Tensor], **mode: bool) -> tuple[Tensor, list[Tensor]]:
         states = keras.tree.pack_sequence_as(structure, states)
-        output, new_states = cell(x, states, training=training)
+        output, new_states = cell(x, states, **mode)
         return output, keras.tree.flatten(new_states)
 
     if not all(layer.built for layer in all_layers(cell)):  # they build on their first call
-        call(tf.zeros((1, features)), [tf.zeros((1, width)) for width in widths], False)
+        with tf.init_scope():
+            call(tf.zeros((1, features)), [tf.zeros((1, width)) for width in widths])
 
     def step(x: Tensor, states: list, masks: list, weights: list) -> tuple[Tensor, list[Tensor]]:
         pairs = list(zip(cell.weights, weights, strict=True))
         scope = keras.StatelessScope(pairs, collect_losses=True, initialize_variables=False)
         with scope, recurrent_layers.using_dropout_masks(cell, masks):
             before = [scope.get_current_value(variable) for variable in cell.variables]
-            results = call(x, states, training)
+            results = call(x, states, training=training)
             after = [scope.get_current_value(variable) for variable in cell.variables]
         if any(old is not new for old, new in zip(before, after, strict=True)):
             raise Untraceable("it draws random numbers or updates a variable at every step")
@@ -100,7 +109,10 @@ def _trace(cell: keras.Layer, state_size: Sequence, features: int, training: boo
 
     specs = [tf.TensorSpec(weight.shape, weight.dtype) for weight in cell.weights]
     mask_widths = recurrent_layers.dropout_widths(cell, features, widths[0])
-    return tracing.trace(step, features, widths, mask_widths, specs)
+    # Keras keeps `training` for the whole call of a model in the thread, where the cell's would
+    # overwrite it for every later layer. Tapes and scopes stay behind too.
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(tracing.trace, step, features, widths, mask_widths, specs).result()
 
 
 def run(

@@ -31,7 +31,7 @@ class AttentionPooling(keras.Layer):
         self.stateful = stateful
         self.supports_masking = True
 
-    def build(self, input_shape: Shape) -> None:
+    def build(self, input_shape: tuple[int, ...]) -> None:
         self.kernel = self.add_weight(shape=(input_shape[-1], self.units), name="kernel")
         self.bias = self.add_weight(shape=(self.units,), initializer="zeros", name="bias")
         self.query = self.add_weight(shape=(self.units, 1), name="query")

@@ -4,6 +4,7 @@ A block is itself a cell, so all of it is compiled into the loop over time, wher
 the CPU's cache. Masks, streams and exports treat it as any other recurrent layer.
 """
 
+import math
 from typing import Any
 
 import keras
@@ -14,12 +15,19 @@ from zoo._types import Array, Config, Tensor
 from .custom import CellLayer
 
 _EPSILON = 1e-5
+_GELU_LINEAR = 2 * math.sqrt(2 / math.pi)
+_GELU_CUBIC = 0.044715 * _GELU_LINEAR
 
 
 def standardised(x: Tensor) -> Tensor:
     """Each row with mean 0 and variance 1."""
     centred = x - ops.mean(x, axis=-1, keepdims=True)
     return centred * ops.rsqrt(ops.mean(centred * centred, axis=-1, keepdims=True) + _EPSILON)
+
+
+def gelu(x: Tensor) -> Tensor:
+    """Hendrycks and Gimpel's tanh form, written as a sigmoid: LiteRT Micro has no GELU op."""
+    return x * ops.sigmoid(x * (_GELU_LINEAR + _GELU_CUBIC * (x * x)))
 
 
 class Affine:

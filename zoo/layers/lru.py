@@ -11,7 +11,7 @@ from keras import ops
 from zoo._arguments import check_count
 from zoo._types import Array, Config, Tensor
 
-from .blocks import Affine, Block, BlockCell
+from .blocks import Affine, Block, BlockCell, gelu
 from .custom import CellLayer
 
 _RADII = (0.0, 0.99)  # the ring on which the eigenvalues start
@@ -62,7 +62,7 @@ class LRUCell(keras.Layer):
     def build(self, input_shape: tuple[int, ...]) -> None:
         features, size = input_shape[-1], self.state_units
         rng = np.random.default_rng(random.getrandbits(32))  # as Keras seeds its initializers
-        radius = np.sqrt(rng.uniform(*np.square(self.radii), size))
+        radius = np.sqrt(rng.uniform(self.radii[0] ** 2, self.radii[1] ** 2, size))
         start = _logarithms(radius, rng.uniform(0, self.max_phase, size))
 
         def weight(name: str, values: Array) -> keras.Variable:
@@ -110,7 +110,7 @@ class LRUBlockCell(BlockCell):
         self.gated = Affine(self, "gated", self.units, 2 * self.units)
 
     def mix(self, h: Tensor) -> Tensor:
-        value, gate = ops.split(self.gated(ops.gelu(h)), 2, axis=-1)
+        value, gate = ops.split(self.gated(gelu(h)), 2, axis=-1)
         return value * ops.sigmoid(gate)
 
 

@@ -10,7 +10,7 @@ from keras import ops
 from zoo._arguments import check_count
 from zoo._types import Array, Tensor
 
-from .blocks import Affine, Block, BlockCell, Norm
+from .blocks import Affine, Block, BlockCell, Norm, gelu
 from .custom import CellLayer
 from .gates import set_gate_biases
 
@@ -100,7 +100,7 @@ class SLSTMBlockCell(BlockCell):
     def call(self, x: Tensor, states: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
         y, states = super().call(x, states)
         gate, value = ops.split(self.up(self.gated_norm(y) if self.layer_norm else y), 2, axis=-1)
-        change = self.down(ops.gelu(gate) * value)
+        change = self.down(gelu(gate) * value)
         return y + change if self.residual else change, states
 
 

@@ -84,9 +84,12 @@ class Step:
     parameter_count: int
 
 
-@functools.cache
+_nodes: dict[tuple, Node] = {}
+
+
 def _node(kind: str, width: int, operands: tuple[Node, ...], detail: Any) -> Node:
-    return Node(kind, width, operands, detail)
+    fields = (kind, width, operands, detail)
+    return _nodes.setdefault(fields, Node(*fields))  # atomic, so threads agree on the object
 
 
 def leaf(kind: str, width: int, index: int = 0) -> Node:

@@ -284,7 +284,7 @@ class _Reader:
         """Products and a bias that are only added up become one product."""
         operands = [self._operand(one, tensor) for one in tensor.op.inputs]
         terms: list[ex.Term] = []
-        others = []
+        others: list[Node] = []
         for source, node in zip(tensor.op.inputs, operands, strict=True):
             if node.kind == "product" and len(source.consumers()) == 1:
                 terms += ex.terms_of(node)

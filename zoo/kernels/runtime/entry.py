@@ -65,7 +65,7 @@ _no_memory = c_string(
 
 _HEADER_WORDS = len(HEADER)
 _TABLE, _MASK, _FIRST_TENSOR = range(3)
-_job_space, _list_space = stack_space(len(JOB)), stack_space(MOST_TENSORS)
+_job_space, _list_space = stack_space(JOB.itemsize // WORD_BYTES), stack_space(MOST_TENSORS)
 _shape_space = stack_space(3)
 
 

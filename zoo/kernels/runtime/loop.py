@@ -57,7 +57,7 @@ _BLOCK = np.dtype(
     ]
 )
 _block_at = viewer(_BLOCK)
-_block_space, _spaces_space = stack_space(len(_BLOCK)), stack_space(4)
+_block_space, _spaces_space = stack_space(_BLOCK.itemsize // WORD_BYTES), stack_space(4)
 _run_stage = invoker(6)
 _IN, _OUT = np.int64(1), np.int64(0)  # Numba would compile a function anew for each Python constant
 
