@@ -16,7 +16,6 @@ from zoo.text import words
 
 from ..saving import Saved
 from .estimator import Learned, SequenceEstimator, Sequences
-from .regressor import Regressor  # noqa: F401  (OLD)
 from .targets import Labels
 from .texts.ends import TextEnds
 
