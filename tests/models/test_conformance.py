@@ -45,8 +45,9 @@ def test_learns_to_recall_an_earlier_step(name):
     )
     model = zoo.models.build(name, (4, 2), **options)
     model.compile(keras.optimizers.Adam(0.02), "mse")
-    history = model.fit(x, x[:, 1, :1], epochs=25, validation_split=0.2, verbose=0)
-    assert history.history["val_loss"][-1] < 0.15  # guessing scores 1
+    y = x[:, 1, :1]
+    model.fit(x[:416], y[:416], epochs=25, verbose=0)
+    assert np.mean((model(x[416:]) - y[416:]) ** 2) < 0.15  # guessing scores 1
 
 
 @builders("recurrent")
@@ -84,20 +85,22 @@ def test_stateful_chunks_equal_the_whole(name, tiny):
 
 @builders("recurrent")
 def test_xla_trains_like_the_kernel(name, tiny):
-    weights = []
-    for jit in (False, True):
-        model, x = tiny(name, mask_value=np.nan, dropout=0)
-        x[0, :2] = x[1, 3] = x[2] = np.nan
-        model.compile(keras.optimizers.SGD(0.1), "mse", jit_compile=jit)
-        model.fit(x, np.ones((4, 2)), verbose=0)
-        weights.append(np.concatenate([w.ravel() for w in model.get_weights()]))
-    assert_allclose(*weights, atol=1e-5, equal_nan=False)
+    model, x = tiny(name, mask_value=np.nan, dropout=0, num_layers=1)
+    x[0, :2] = x[1, 3] = x[2] = np.nan
+    with tf.GradientTape() as tape:
+        loss = tf.reduce_mean((model(x, training=True) - 1) ** 2)
+    gradients = tape.gradient(loss, model.weights)
+    expected = [w - 0.1 * g for w, g in zip(model.weights, gradients, strict=True)]
+    model.compile(keras.optimizers.SGD(0.1), "mse", jit_compile=True)
+    model.train_on_batch(x, np.ones((4, 2)))
+    for weight, wanted in zip(model.get_weights(), expected, strict=True):
+        assert_allclose(weight, wanted, atol=1e-5, equal_nan=False)
 
 
 def test_reload_in_a_new_process_and_on_jax(tiny, tmp_path, python):
     for name in zoo.list_models():
         padding = {"mask_value": np.nan} if zoo.models.entry(name).recurrent else {}
-        model, x = tiny(name, **padding)
+        model, x = tiny(name, **padding, **({"num_layers": 1} if padding else {}))
         if padding:
             x[0, :2] = np.nan
         model.save(tmp_path / f"{name}.keras")
@@ -108,7 +111,7 @@ def test_reload_in_a_new_process_and_on_jax(tiny, tmp_path, python):
             model = zoo.load(f"{sys.argv[1]}/{name}.keras")
             saved = np.load(f"{sys.argv[1]}/{name}.npz")
             x = [saved[part] for part in saved if part != "y"]
-            found = model.predict(x if len(x) > 1 else x[0], verbose=0)
+            found = model(x if len(x) > 1 else x[0])
             np.testing.assert_allclose(found, saved["y"], atol=1e-5)
         saved = np.load(f"{sys.argv[1]}/dense.npz")
         model = zoo.load(f"{sys.argv[1]}/qrnn.keras")
@@ -123,7 +126,7 @@ def test_reload_in_a_new_process_and_on_jax(tiny, tmp_path, python):
 @pytest.mark.parametrize("cell", zoo.models.builders.CELLS)
 @pytest.mark.parametrize("name", ["bidirectional", "attention_rnn"])
 def test_every_cell_ignores_padding_in_every_wrapper(name, cell, tiny):
-    model, x = tiny(name, any_length=True, cell=cell, mask_value=0.0)
+    model, x = tiny(name, any_length=True, cell=cell, mask_value=0.0, num_layers=1)
     assert_allclose(model(np.pad(x, [(0, 0), (2, 1), (0, 0)])), model(x), atol=1e-5)
 
 

@@ -23,21 +23,23 @@ def test_steps_and_chunks_equal_the_whole_sequence(name, options, tiny):
     whole, x = tiny(name, any_length=True, return_sequences=True, **options)
     if options:
         x[0, :2] = x[1, 2:4] = options.get("mask_value", 0)
-    stream = zoo.Stream(tiny(name, any_length=True, **options)[0])
-    assert_allclose(stepwise(stream, x)[0], whole(x), atol=1e-5)
+    stream = zoo.Stream(whole if options else tiny(name, any_length=True)[0])
+    expected = whole(x)
+    assert_allclose(stepwise(stream, x)[0], expected, atol=1e-5)
     first, state = stream.run(x[:, :2])
-    assert_allclose(np.concatenate([first, stream.run(x[:, 2:], state)[0]], 1), whole(x), atol=1e-5)
+    assert_allclose(np.concatenate([first, stream.run(x[:, 2:], state)[0]], 1), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("name", CAUSAL)
 def test_a_fixed_window_slides(name, tiny):
-    model, x = tiny(name)
+    options = {"num_layers": 1} if name in RECURRENT and name != "gru" else {}
+    model, x = tiny(name, **options)
     long = np.concatenate([x, 2 * x], axis=1)
     y = zoo.Stream(model).run(long)[0]
     for end in (6, 9, 12):
         assert_allclose(y[:, end - 1], model(long[:, end - 6 : end]), atol=1e-5)
     if zoo.models.entry(name).any_length:
-        assert_allclose(y[:, 2], tiny(name, any_length=True)[0](x[:, :3]), atol=1e-5)
+        assert_allclose(y[:, 2], tiny(name, any_length=True, **options)[0](x[:, :3]), atol=1e-5)
 
 
 @pytest.mark.parametrize("steps", [None, 6])

@@ -114,7 +114,7 @@ def recur(
 
 
 def _shaped(tensor: Tensor, shape: Sequence[int | None]) -> Tensor:
-    """`set_shape` would not do: it is lost when a loop's gradient rebuilds the graph."""
+    """The ops have no shape function, so a graph has to be told."""
     return tensor if tf.executing_eagerly() else tf.ensure_shape(tensor, shape)
 
 

@@ -47,14 +47,22 @@ JOB = np.dtype([(name, np.int64) for name in (*HEADER, *WORKING)])
 PACK, RUN, COLLECT = range(3)  # a job's phases
 
 ABSENT = -1
-SLOT_WORDS = 2  # a state or a given: width, offset in a row
-MATRIX_WORDS = 5  # in packs and sums: input's index, offset, depth, columns, whether transposed
 
-# An instruction is its kind, its length in words, its width, and then:
-STAGE = 0  # the function, and an offset for each value that it loads or stores
-PRODUCT = 1  # the result's and the start's space and offset; for each term, two offsets and a depth
-OUTER = 2  # offsets of the sums, the left operand (ABSENT for ones) and the right one; the depth
+# An entry of "slots" is a state or a given.
+SLOT_WORDS = 2
+SLOT_WIDTH, SLOT_AT = range(SLOT_WORDS)
+# An entry of "packs" or "sums" is a matrix. TENSOR is its index among the op's tensors.
+MATRIX_WORDS = 5
+TENSOR, MATRIX_AT, DEPTH, COLUMNS, TRANSPOSED = range(MATRIX_WORDS)
+
+# The other sections hold instructions. Each starts with three words, and goes on by its kind.
+KIND, LENGTH, WIDTH = range(3)
+STAGE, PRODUCT, OUTER = range(3)
+FUNCTION, FIRST_OFFSET = range(3, 5)  # a stage: an offset for each value that it loads or stores
+RESULT_SPACE, RESULT_AT, START_SPACE, START_AT, FIRST_TERM = range(3, 8)  # a product
+SUMS_AT, LEFT_AT, RIGHT_AT, LEFT_WIDTH = range(3, 7)  # an outer product; an ABSENT left is ones
 TERM_WORDS = 3
+VALUE_AT, WEIGHTS_AT, TERM_DEPTH = range(TERM_WORDS)
 
 # Spaces: a pair's row, the same sequence's row at the following step, its kept row, the weights.
 ROW, NEXT_ROW, KEPT, WEIGHTS = range(4)

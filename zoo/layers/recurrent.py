@@ -113,12 +113,12 @@ class Recurrent(ReplaceableLoop):
     def run_through_time(
         self, sequences: Tensor, states: list[Tensor], mask: Tensor | None, training: bool
     ) -> Result:
-        if self.path(training).name == "kernel" and not isinstance(
-            trace := self.trace(training), str
-        ):
+        if self.path(training).name == "kernel":
             from . import acceleration
 
-            return acceleration.run(self, trace, sequences, states, mask)
+            trace = self.trace(training)
+            if not isinstance(trace, str):
+                return acceleration.run(self, trace, sequences, states, mask)
         # NaN in padding would reach the gradients.
         return self.portable_loop(zero_padding(sequences, mask), states, mask, training)
 

@@ -8,7 +8,7 @@ from keras import activations, ops
 from zoo._compat.recurrent_layers import Result
 from zoo._types import Config, Tensor
 
-from .masks import run_right_padded, zero_padding
+from .masks import Loop, run_right_padded, zero_padding
 from .recurrent import Path, Recurrent, on_tensorflow
 
 if TYPE_CHECKING:
@@ -54,9 +54,9 @@ class Standard(Recurrent):
                 return self.backend_loop(sequences, states, None, training)
             return super().run_through_time(sequences, states, mask, training)
         if self.path(training).name == "cudnn":
-            loop = functools.partial(self._cudnn_loop, training=training)
+            loop: Loop = functools.partial(self._cudnn_loop, training=training)
         elif self._maps_to_onnx():
-            loop = functools.partial(self._mark_for_onnx)
+            loop = self._mark_for_onnx
         else:
             return super().run_through_time(sequences, states, mask, training)
         if mask is None:

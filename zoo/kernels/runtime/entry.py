@@ -11,13 +11,17 @@ from zoo._compat.numba_code import kernel
 from ..records import (
     ABSENT,
     COLLECT,
+    COLUMNS,
+    DEPTH,
     HEADER,
     JOB,
     MATRIX_WORDS,
     MOST_TENSORS,
     PACK,
     RUN,
+    SLOT_WIDTH,
     SLOT_WORDS,
+    TENSOR,
 )
 from .job import job_at, place, plan
 from .loop import work
@@ -79,12 +83,12 @@ def _shapes_agree(job: Record, mask: int, tensors: int, count: int) -> bool:
     if job.masked and _size(mask) != job.batch * job.steps:
         return False
     for index in range((job.packs - job.slots) // SLOT_WORDS):
-        width = read(job.table, job.slots + index * SLOT_WORDS)
+        width = read(job.table, job.slots + index * SLOT_WORDS + SLOT_WIDTH)
         if _size(read(tensors, 1 + index)) != job.batch * width:
             return False
     for index in range((job.before - job.packs) // MATRIX_WORDS):
         entry = job.table + WORD_BYTES * (job.packs + index * MATRIX_WORDS)
-        if _size(read(tensors, read(entry, 0))) != read(entry, 2) * read(entry, 3):
+        if _size(read(tensors, read(entry, TENSOR))) != read(entry, DEPTH) * read(entry, COLUMNS):
             return False
     y_size = job.batch * (job.steps if job.sequences else 1) * job.output_width
     return not job.backward or _size(read(tensors, count - 1)) == y_size
@@ -103,13 +107,13 @@ def _shape_of_output(job: Record, tensors: int, index: int, pairs: int, shape: i
         return 1
     if index <= job.state_count:
         write(shape, 0, job.batch)
-        write(shape, 1, read(job.table, job.slots + (index - 1) * SLOT_WORDS))
+        write(shape, 1, read(job.table, job.slots + (index - 1) * SLOT_WORDS + SLOT_WIDTH))
         return 2
     if not job.backward:
         write(shape, 0, pairs * job.kept_size)
         return 1
     entry = job.sums + (index - 1 - job.state_count) * MATRIX_WORDS
-    parameter = read(tensors, read(job.table, entry))
+    parameter = read(tensors, read(job.table, entry + TENSOR))
     for axis in range(_rank(parameter)):
         write(shape, axis, _dimension(parameter, axis))
     return _rank(parameter)

@@ -12,15 +12,22 @@ from zoo._compat.numba_code import kernel
 
 from ..records import (
     ABSENT,
+    FIRST_OFFSET,
+    FUNCTION,
     KEPT,
+    KIND,
+    LENGTH,
     NEXT_ROW,
     PACK,
     PRODUCT,
     ROW,
     RUN,
+    SLOT_AT,
+    SLOT_WIDTH,
     SLOT_WORDS,
     STAGE,
     WEIGHTS,
+    WIDTH,
 )
 from .job import job_at, length_of
 from .machine import (
@@ -110,10 +117,33 @@ def _find_real_steps(job: Record, block: Record, row: int) -> None:
 
 
 @kernel
+def _bring_givens(job: Record, here: int, sequence: int) -> None:
+    for index in range(job.state_count, (job.packs - job.slots) // SLOT_WORDS):
+        slot = job.slots + index * SLOT_WORDS
+        width = read(job.table, slot + SLOT_WIDTH)
+        source = read(job.inputs, 1 + index) + sequence * width
+        copy(here + read(job.table, slot + SLOT_AT), source, width)
+
+
+@kernel
+def _add_up(target: int, source: int, end: int, width: int) -> None:
+    """The sum of the rows from `source` to `end`. There is more than one only before padding."""
+    if source < end:
+        copy(target, source, width)
+    else:
+        clear(target, width)
+    while source + width < end:
+        source += width
+        for at in range(width):
+            store(target + at, load(target + at) + load(source + at))
+
+
+@kernel
 def _move_pairs(job: Record, block: Record, first: int, end: int, inward: int) -> None:
     """Bring a chunk's x, givens and dy into its rows, or take its y or dx out of them."""
     features, width = job.features, job.output_width
     result, unseen = read(job.outputs, 0), job.steps - job.y_steps
+    has_givens = job.slots + job.state_count * SLOT_WORDS < job.packs
     here = block.chunk
     for step in range(first, end):
         for row in range(read(block.active, step)):
@@ -130,24 +160,10 @@ def _move_pairs(job: Record, block: Record, first: int, end: int, inward: int) -
             y_end = (origin + (position + 1 if job.zero_masked else following)) * width
             if inward:
                 copy(here + job.x_at, read(job.inputs, 0) + in_x, features)
-                slot = job.slots + job.state_count * SLOT_WORDS
-                given = 1 + job.state_count
-                while slot < job.packs:
-                    size = read(job.table, slot)
-                    source = read(job.inputs, given) + sequence * size
-                    copy(here + read(job.table, slot + 1), source, size)
-                    slot += SLOT_WORDS
-                    given += 1
+                if has_givens:
+                    _bring_givens(job, here, sequence)
                 if job.backward:
-                    upstream = here + job.upstream_at
-                    if in_y < y_end:
-                        copy(upstream, job.dy + in_y, width)
-                    else:
-                        clear(upstream, width)
-                    while in_y + width < y_end:
-                        in_y += width
-                        for at in range(width):
-                            store(upstream + at, load(upstream + at) + load(job.dy + in_y + at))
+                    _add_up(here + job.upstream_at, job.dy + in_y, job.dy + y_end, width)
             elif job.backward:
                 copy(result + in_x, here + job.result_at, features)
             else:
@@ -163,8 +179,8 @@ def _move_states(job: Record, block: Record, rows: int, first: int, end: int, in
     for row in range(first, end):
         for state in range(job.state_count):
             slot = job.slots + state * SLOT_WORDS
-            width = read(job.table, slot)
-            inside = rows + row * job.row_size + read(job.table, slot + 1)
+            width = read(job.table, slot + SLOT_WIDTH)
+            inside = rows + row * job.row_size + read(job.table, slot + SLOT_AT)
             outside = read(block.order, row) * width
             if inward:
                 copy(inside, read(job.inputs, 1 + state) + outside, width)
@@ -177,15 +193,15 @@ def _execute(job: Record, block: Record, first: int, end: int, spaces: int, rows
     """Run one section of the program on some rows."""
     while first < end:
         instruction = job.table + WORD_BYTES * first
-        if read(instruction, 0) == STAGE:
-            function, width = read(instruction, 3), read(instruction, 2)
-            offsets = instruction + 4 * WORD_BYTES
+        if read(instruction, KIND) == STAGE:
+            function, width = read(instruction, FUNCTION), read(instruction, WIDTH)
+            offsets = instruction + FIRST_OFFSET * WORD_BYTES
             _run_stage(function, offsets, spaces, job.row_size, job.kept_size, rows, width)
-        elif read(instruction, 0) == PRODUCT:
+        elif read(instruction, KIND) == PRODUCT:
             multiply(job, instruction, spaces, read(spaces, ROW), rows)
         else:
             add_outer(job, instruction, block.sums, read(spaces, ROW), rows)
-        first += read(instruction, 1)
+        first += read(instruction, LENGTH)
 
 
 @kernel

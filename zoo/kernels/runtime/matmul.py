@@ -6,7 +6,34 @@ Here the weights are packed once a sequence, and the other operand is read where
 
 from zoo._compat.numba_code import kernel
 
-from ..records import ABSENT, MATRIX_WORDS, ONE_AT, TERM_WORDS, TILE_ROWS, WEIGHTS, ZEROS_AT
+from ..records import (
+    ABSENT,
+    COLUMNS,
+    DEPTH,
+    FIRST_TERM,
+    LEFT_AT,
+    LEFT_WIDTH,
+    LENGTH,
+    MATRIX_AT,
+    MATRIX_WORDS,
+    ONE_AT,
+    RESULT_AT,
+    RESULT_SPACE,
+    RIGHT_AT,
+    START_AT,
+    START_SPACE,
+    SUMS_AT,
+    TENSOR,
+    TERM_DEPTH,
+    TERM_WORDS,
+    TILE_ROWS,
+    TRANSPOSED,
+    VALUE_AT,
+    WEIGHTS,
+    WEIGHTS_AT,
+    WIDTH,
+    ZEROS_AT,
+)
 from .machine import (
     WORD_BYTES,
     Record,
@@ -28,7 +55,6 @@ _tile = c_function("zoo_tile", void, *[word] * 14)
 _transpose = c_function("zoo_transpose", void, word, word, word, word)
 _add = c_function("zoo_add", void, word, word, word)
 _term_space = stack_space(TERM_WORDS)
-_FIRST_TERM = 7  # in a product's instruction
 
 
 @kernel
@@ -40,12 +66,13 @@ def _tile_height(rows: int) -> int:
 @kernel
 def multiply(job: Record, instruction: int, spaces: int, chunk: int, rows: int) -> None:
     """result = start + the sum of each term's value times its packed matrix."""
-    columns, stride, panel = read(instruction, 2), job.row_size, job.panel
-    result = read(spaces, read(instruction, 3)) + read(instruction, 4)
-    start = read(spaces, read(instruction, 5)) + read(instruction, 6)
-    start_stride = 0 if read(instruction, 5) == WEIGHTS else stride
-    terms = instruction + WORD_BYTES * _FIRST_TERM
-    term_count = (read(instruction, 1) - _FIRST_TERM) // TERM_WORDS
+    columns = read(instruction, WIDTH)
+    stride, panel = job.row_size, job.panel
+    result = read(spaces, read(instruction, RESULT_SPACE)) + read(instruction, RESULT_AT)
+    start = read(spaces, read(instruction, START_SPACE)) + read(instruction, START_AT)
+    start_stride = 0 if read(instruction, START_SPACE) == WEIGHTS else stride
+    terms = instruction + WORD_BYTES * FIRST_TERM
+    term_count = (read(instruction, LENGTH) - FIRST_TERM) // TERM_WORDS
     column = 0
     while column < columns:
         row = 0
@@ -66,21 +93,23 @@ def multiply(job: Record, instruction: int, spaces: int, chunk: int, rows: int) 
 @kernel
 def add_outer(job: Record, instruction: int, sums: int, chunk: int, pairs: int) -> None:
     """sums += left.T @ right, with the sums laid out as packed weights are."""
-    columns, depth, panel = read(instruction, 2), read(instruction, 6), job.panel
-    left, left_stride = chunk + read(instruction, 4), job.row_size
-    if read(instruction, 4) == ABSENT:
+    columns = read(instruction, WIDTH)
+    depth = read(instruction, LEFT_WIDTH)
+    panel = job.panel
+    left, left_stride = chunk + read(instruction, LEFT_AT), job.row_size
+    if read(instruction, LEFT_AT) == ABSENT:
         left, left_stride = job.weights + ONE_AT, 0
-    right = chunk + read(instruction, 5)
+    right = chunk + read(instruction, RIGHT_AT)
     term = _term_space()
-    write(term, 0, 0)
-    write(term, 1, 0)
-    write(term, 2, pairs)
+    write(term, VALUE_AT, 0)
+    write(term, WEIGHTS_AT, 0)
+    write(term, TERM_DEPTH, pairs)
     column = 0
     while column < columns:
         row = 0
         while row < depth:
             height = _tile_height(depth - row)
-            target = sums + read(instruction, 3) + column * depth + row * panel
+            target = sums + read(instruction, SUMS_AT) + column * depth + row * panel
             _tile(
                 height, least(panel, columns - column),
                 target, panel,
@@ -126,14 +155,15 @@ def pack(job: Record, share: int) -> None:
         clear(job.weights + ZEROS_AT, job.zeros_size)
     for index in range((job.sums - job.packs) // MATRIX_WORDS):
         entry = job.table + WORD_BYTES * (job.packs + index * MATRIX_WORDS)
-        source, depth, columns = read(job.inputs, read(entry, 0)), read(entry, 2), read(entry, 3)
+        source = read(job.inputs, read(entry, TENSOR))
+        depth, columns = read(entry, DEPTH), read(entry, COLUMNS)
         column = _first_column(job, columns, share)
         while column < _first_column(job, columns, share + 1):
-            target = job.weights + read(entry, 1) + column * depth
+            target = job.weights + read(entry, MATRIX_AT) + column * depth
             width = least(panel, columns - column)
             if width < panel:
                 clear(target, panel * depth)
-            if read(entry, 4):
+            if read(entry, TRANSPOSED):
                 _pack_transposed(job, target, source + column * depth, depth, width)
             else:
                 for k in range(depth):
@@ -148,10 +178,10 @@ def collect(job: Record, share: int) -> None:
     for index in range((job.before - job.sums) // MATRIX_WORDS):
         entry = job.table + WORD_BYTES * (job.sums + index * MATRIX_WORDS)
         target = read(job.outputs, 1 + job.state_count + index)
-        depth, columns = read(entry, 2), read(entry, 3)
+        depth, columns = read(entry, DEPTH), read(entry, COLUMNS)
         column = _first_column(job, columns, share)
         while column < _first_column(job, columns, share + 1):
-            source = job.accumulators + read(entry, 1) + column * depth
+            source = job.accumulators + read(entry, MATRIX_AT) + column * depth
             for other in range(1, job.threads):
                 _add(source, source + other * job.sums_size, panel * depth)
             width = least(panel, columns - column)
