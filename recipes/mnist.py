@@ -25,7 +25,7 @@ class Training(NamedTuple):
 
 BY_ORDER = {
     "rows": Training(epochs=18, batch=BATCH, rate=6e-3),
-    "pixels": Training(epochs=6, batch=64, rate=5e-3),
+    "pixels": Training(epochs=24, batch=64, rate=5e-3),
     "permuted": Training(epochs=4, batch=64, rate=3e-3),
 }
 DENSE_ON_ROWS = Training(epochs=18, batch=BATCH, rate=3e-3)
