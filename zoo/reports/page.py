@@ -120,9 +120,3 @@ def _table_block(table: pd.DataFrame) -> dict[str, object]:
         "alignments": alignments,
         "rows": list(zip(*columns, strict=True)),
     }
-
-
-def classifier_report(title, verdict, trial, notes):  # type: ignore[no-untyped-def]
-    from .classifier_page import classifier_report
-
-    return classifier_report(title, verdict, trial, notes)
