@@ -204,7 +204,7 @@ class SequenceEstimator(Task):
 
         members: list[Member] = []
         if weights.keys() - {Networks.NAME}:
-            members.append(kind.restore_linear(arrays))
+            members += kind.restore_quick(arrays)
         if saved.models:
             members.append(Networks(saved.models))
         ensemble = Ensemble(kind.restore_reader(arrays), members, weights, saved.arrays["bias"])

@@ -8,6 +8,7 @@ import keras
 import numpy as np
 
 from zoo._types import Array, Arrays
+from zoo.training.buckets import Ragged
 
 from .ensemble import Member, Reader, Rows
 from .folds import Folds
@@ -15,10 +16,13 @@ from .series.ends import SeriesEnds
 from .series.parsing import as_series
 from .series.reader import SeriesReader
 from .series.ridges import Ridges, fit_ridges
+from .series.trends import Trends, fit_trends
 from .targets import Targets
 from .texts.ends import TextEnds
 from .texts.reader import TextReader, as_texts
 from .texts.terms import TermModels, fit_term_models
+
+Judged = tuple[list[Member], Arrays]  # members on fixed features, and their held-out scores
 
 
 class Ends(Protocol):
@@ -45,20 +49,41 @@ class Kind:
     name: str
     parse: Callable[[Any], Rows]  # checks a user's input
     learn_reader: Callable[[Any, np.random.Generator], Reader]
-    fit_linear: Callable[[Any, Any, Targets, Folds, np.random.Generator], tuple[Member, Arrays]]
+    fit_quick: Callable[[Any, Any, Targets, Folds, np.random.Generator], Judged]
     restore_reader: Callable[[Arrays], Reader]
-    restore_linear: Callable[[Arrays], Member]
+    restore_quick: Callable[[Arrays], list[Member]]
     ends: Callable[[Any], Ends]  # for a reader
     most_held: int  # rows in a fold
+
+
+def _fit_to_series(
+    reader: SeriesReader, raw: Ragged, targets: Targets, folds: Folds, rng: np.random.Generator
+) -> Judged:
+    ridges, held_out = fit_ridges(reader, raw, targets, folds, rng)
+    if len(folds.judged) == len(raw):  # the ridges have had every row
+        return [ridges], held_out
+    trends, more = fit_trends(reader, raw, targets, folds, rng)
+    return [ridges, trends], held_out | more
+
+
+def _restore_for_series(arrays: Arrays) -> list[Member]:
+    return [Ridges(arrays), Trends(arrays)] if Trends.are_in(arrays) else [Ridges(arrays)]
+
+
+def _fit_to_texts(
+    reader: TextReader, raw: Array, targets: Targets, folds: Folds, _: np.random.Generator
+) -> Judged:
+    models, held_out = fit_term_models(reader, raw, targets, folds)
+    return [models], held_out
 
 
 SERIES = Kind(
     name="series",
     parse=as_series,
     learn_reader=SeriesReader.learn,
-    fit_linear=fit_ridges,
+    fit_quick=_fit_to_series,
     restore_reader=SeriesReader,
-    restore_linear=Ridges,
+    restore_quick=_restore_for_series,
     ends=SeriesEnds,
     most_held=300,  # the ridges are fitted to the five folds' rows, at a cost that is their cube
 )
@@ -66,9 +91,9 @@ TEXTS = Kind(
     name="texts",
     parse=as_texts,
     learn_reader=TextReader.learn,
-    fit_linear=fit_term_models,
+    fit_quick=_fit_to_texts,
     restore_reader=TextReader,
-    restore_linear=TermModels,
+    restore_quick=lambda arrays: [TermModels(arrays)],
     ends=TextEnds,
     most_held=1000,
 )

@@ -1,4 +1,4 @@
-"""What learns: the linear models first, then as much of the networks as held-out rows call for."""
+"""What learns: the quick models first, then as much of the networks as held-out rows call for."""
 
 import dataclasses
 import functools
@@ -19,9 +19,9 @@ from .kinds import Kind
 from .networks import Body, Builder, NetworkTrainer, Plan
 from .targets import Targets
 
-_MUCH_MISSED = 0.15  # by the linear models: a network then gets all its steps
+_MUCH_MISSED = 0.15  # by the quick models: a network then gets all its steps
 _LEAST_NEED = 0.25  # the share of them that it gets where they miss nothing
-_MOST_IN_BLEND = 2  # networks, beside linear models
+_MOST_IN_BLEND = 2  # networks, beside quick models
 _WARM_RATE = 0.25  # of the usual rate
 
 
@@ -29,7 +29,7 @@ _WARM_RATE = 0.25  # of the usual rate
 class Lineup:
     """The members that the `model` argument asks for."""
 
-    linear: bool
+    quick: bool  # the models on fixed features, most of them linear
     body: Body | None  # of the networks, if there are any
 
     @classmethod
@@ -68,9 +68,8 @@ class Learner:
         reader = earlier.reader if earlier else self.kind.learn_reader(self.raw, rng)
         members: list[Member] = []
         held_out: Arrays = {}
-        if lineup.linear:
-            linear, held_out = self.kind.fit_linear(reader, self.raw, self.targets, self.folds, rng)
-            members.append(linear)
+        if lineup.quick:
+            members, held_out = self.kind.fit_quick(reader, self.raw, self.targets, self.folds, rng)
         blend = Blend.of(held_out, self.folds.judged, self.targets, self.telling)
         if lineup.body:
             starts = list(earlier.models.values()) if earlier else []
@@ -79,14 +78,14 @@ class Learner:
         return Ensemble(reader, members, blend.weights, blend.bias), blend
 
     def _add_networks(
-        self, reader: Reader, body: Body, linear: Blend, starts: list[keras.Model]
+        self, reader: Reader, body: Body, quick: Blend, starts: list[keras.Model]
     ) -> tuple[dict[str, keras.Model], Blend]:
         """Train a network; and another, for as long as they show promise."""
         ends, x = self.kind.ends(reader), networks.sequences_of(reader, self.raw)
-        missed = self.targets.missed(linear.scores, linear.rows)
+        missed = self.targets.missed(quick.scores, quick.rows)
         need = float(np.clip(missed / _MUCH_MISSED, _LEAST_NEED, 1))
         plan = Plan.of(ends, x.lengths, self.budget, need)
-        if linear.weights:
+        if quick.weights:
             plan = dataclasses.replace(plan, most_networks=min(plan.most_networks, _MOST_IN_BLEND))
         if starts:
             plan = dataclasses.replace(plan, most_networks=len(starts), rate=_WARM_RATE * plan.rate)
@@ -103,15 +102,15 @@ class Learner:
             parts.append(trainer.train(name, network, fold, stream=index + 1))
             trained[name] = network
             scores = np.concatenate(parts)
-            if linear.weights and not starts and not self._promise(scores, linear, need):
+            if quick.weights and not starts and not self._promise(scores, quick, need):
                 break
-        return trained, linear.joined_by(Networks.NAME, scores, self.targets, self.telling)
+        return trained, quick.joined_by(Networks.NAME, scores, self.targets, self.telling)
 
-    def _promise(self, scores: Array, linear: Blend, need: float) -> bool:
-        """Whether the networks beat the linear models, or are ahead where those miss much."""
-        rows = linear.rows[: len(scores)]
+    def _promise(self, scores: Array, quick: Blend, need: float) -> bool:
+        """Whether the networks beat the quick models, or are ahead where those miss much."""
+        rows = quick.rows[: len(scores)]
         calibrated = Blend.of({Networks.NAME: scores}, rows, self.targets, self.telling)
         ours, _ = self.targets.losses(calibrated.scores, rows)
-        theirs, _ = self.targets.losses(linear.scores[: len(rows)], rows)
+        theirs, _ = self.targets.losses(quick.scores[: len(rows)], rows)
         comparison = compare(ours, theirs)
         return comparison.beats or (comparison.change < 0 and need == 1)

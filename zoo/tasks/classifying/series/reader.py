@@ -74,7 +74,8 @@ class SeriesReader(Reader):
 
     def read(self, batch: Tensor) -> Tensors:
         """Beside "sequence": "ranked", the values and then their ranks, zero in padding; "real",
-        1 at the steps that are not padding; and "summary", a row of statistics."""
+        1 at the steps that are not padding; "cosines", each channel's share of a few slow ones;
+        and "summary", those and other statistics."""
         return self._traced(batch)
 
     def _read(self, batch: Tensor) -> Tensors:
@@ -98,13 +99,14 @@ class SeriesReader(Reader):
 
         times = (tf.cumsum(real, 1) - 0.5) / count
         waves = tf.cos(np.pi * times[:, None] * np.arange(_WAVES, dtype="float32")[:, None])
-        shape = tf.reshape(waves @ x, (-1, _WAVES * self.features)) / count
+        cosines = tf.reshape(waves @ x, (-1, _WAVES * self.features)) / count
         extremes = [tf.reduce_max(centred, 1) + mean, tf.reduce_max(-centred, 1) - mean]
         return {
             "sequence": sequence[:, : int(self.arrays["longest"])],
             "ranked": ranked,
             "real": real,
-            "summary": tf.concat([shape, spread, *extremes, length], 1),
+            "cosines": cosines,
+            "summary": tf.concat([cosines, spread, *extremes, length], 1),
         }
 
     def _scaled(self, batch: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -55,7 +55,7 @@ class TermModels:
 
 
 def fit_term_models(
-    reader: TextReader, raw: Array, targets: Targets, folds: Folds, rng: np.random.Generator
+    reader: TextReader, raw: Array, targets: Targets, folds: Folds
 ) -> tuple[TermModels, Arrays]:
     """Fit to all the rows, and give the judged rows' scores from fits that left their fold out."""
     y = targets.columns
