@@ -11,7 +11,6 @@ from zoo.evaluation.verdicts import compare
 WINDOW = 30
 CAP = 125  # cycles: until then an engine shows no wear, so no model can tell more
 QUICK_ENGINES = 3
-BUDGET = 1.0
 
 
 def windows_of(table: pd.DataFrame, sensors: list[str]) -> tuple[np.ndarray, pd.DataFrame]:
@@ -50,7 +49,7 @@ def main(run: common.Run) -> None:
     models = {"best": "auto"} if run.args.quick else {"dense": "dense", "best": "auto"}
     for name, model in models.items():
         # An engine's windows overlap, so whole engines are held out.
-        task = run.fit_task(name, zoo.Regressor(model, budget=BUDGET), x, y, groups=known["engine"])
+        task = run.fit_task(name, zoo.Regressor(model), x, y, groups=known["engine"])
         found = {part: x.clip(0, CAP) for part, x in task.predict_intervals(x_test).items()}
         guesses[name] = found["value"]
         inside = (found["lower_80"] <= truth) & (truth <= found["upper_80"])

@@ -87,9 +87,13 @@ def test_an_unregistered_loss_is_left_behind(tmp_path):
     assert not loaded.compiled and (loaded.get_weights()[0] == model.get_weights()[0]).all()
 
 
-@pytest.mark.parametrize("name", ["classifier-1", "regressor-1", "translator-1"])
-def test_task_formats(name):
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("kind", ["classifier", "regressor", "translator"])
+def test_task_formats(kind, version, tmp_path):
+    name = f"{kind}-{version}"
     task, (x, expected) = zoo.load(SAVED / name), json.loads((SAVED / f"{name}.json").read_text())
+    if version == 1:  # which is migrated, and so can be saved again
+        task = zoo.load(task.save(tmp_path))
     found = getattr(task, "predict_proba", task.predict)(x)
     assert np.ravel(found).tolist() == pytest.approx(np.ravel(expected).tolist(), abs=1e-3)
 

@@ -126,7 +126,7 @@ class Task(BaseEstimator, abc.ABC):
         """scikit-learn's own clone, but for the settings that copies share."""
         shared = {name: getattr(self, name) for name in _SHARED_BY_COPIES}
         stand_in = object.__new__(type(self))
-        vars(stand_in).update(self._unlearned() | dict.fromkeys(shared))
+        stand_in.__dict__.update(self._unlearned() | dict.fromkeys(shared))
         return BaseEstimator.__sklearn_clone__(stand_in).set_params(**shared)
 
     def __deepcopy__(self, memo: dict[int, object]) -> Self:
@@ -149,7 +149,7 @@ class Task(BaseEstimator, abc.ABC):
         return {"unlearned": unlearned | {"callbacks": None}, "saved": self._to_copy()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state["unlearned"])
+        self.__dict__.update(state["unlearned"])
         if state["saved"] is not None:
             self._from_saved(state["saved"])
 

@@ -32,5 +32,6 @@ def find(name: str) -> type:
 
 def built_in() -> dict[str, type]:
     """All of zoo's own tasks."""
-    public = {name: getattr(zoo, name) for name in zoo.__all__}
-    return {name: kind for name, kind in public.items() if _KINDS.get(name) is kind}
+    for name in zoo.__all__:
+        getattr(zoo, name)
+    return {name: kind for name, kind in _KINDS.items() if name in zoo.__all__}

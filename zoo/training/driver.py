@@ -7,7 +7,7 @@ import random
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import keras
 import numpy as np
@@ -23,7 +23,7 @@ from .stopping import KeepBest
 
 EPOCHS = 10  # equal parts of a cycle, after each of which a network is judged and checkpointed
 Callbacks = Sequence[keras.callbacks.Callback]
-Strategy = tf.distribute.Strategy | str | None  # a text is a name for `zoo.strategy`
+Strategy: TypeAlias = tf.distribute.Strategy | str | None  # a text is a name for `zoo.strategy`
 Loss = str | Callable | dict
 
 _GENERATORS = threading.RLock()
@@ -154,7 +154,7 @@ class Driver:
 
     @contextlib.contextmanager
     def seeded(self) -> Iterator[None]:
-        """`building`, without the strategy. The run carries on from where it left the generators."""
+        """`building`, without the strategy. The generators go on from this run's last draw."""
         with borrowed_generators():
             if self._states is None:
                 keras.utils.set_random_seed(self.seed)

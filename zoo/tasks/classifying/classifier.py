@@ -1,5 +1,7 @@
 """`zoo.Classifier`."""
 
+from typing import Any
+
 import keras
 import numpy as np
 import pandas as pd
@@ -126,7 +128,7 @@ class Classifier(ClassifierMixin, SequenceEstimator):
         return super()._to_saved()  # a pickle can hold any label
 
 
-def _as_labels(y: ArrayLike) -> Array:
+def _as_labels(y: Any) -> Array:
     """One checked label a row."""
     is_list = isinstance(y, list | tuple)
     nested = [row for row in y if isinstance(row, list | set | np.ndarray)] if is_list else []

@@ -6,7 +6,7 @@ All of it is in TensorFlow's ops, so an export runs the same code as `predict`.
 import abc
 import dataclasses
 from collections.abc import Callable, Iterator
-from typing import Protocol
+from typing import Generic, Protocol, TypeVar
 
 import keras
 import numpy as np
@@ -17,6 +17,7 @@ from zoo.layers import probes
 from zoo.training.buckets import Ragged
 
 Rows = Ragged | Array  # series, or an array of texts
+Input = TypeVar("Input", bound=Rows)
 _LONGEST_OVER_USUAL = 16
 _LEAST_LONGEST = 1024
 
@@ -38,14 +39,14 @@ class Traced:
         return self._concrete(*tensors)
 
 
-class Reader(abc.ABC):
+class Reader(abc.ABC, Generic[Input]):
     """Turns raw input into tensors. All that it has learned is in `arrays`."""
 
     arrays: Arrays
     spec: tf.TensorSpec  # of a raw batch
 
     @abc.abstractmethod
-    def batches(self, raw: Rows, rows: Array) -> Iterator[tuple[Array, Array]]:
+    def batches(self, raw: Input, rows: Array) -> Iterator[tuple[Array, Array]]:
         """These rows, in any order, as (row numbers, raw batch)."""
 
     @abc.abstractmethod

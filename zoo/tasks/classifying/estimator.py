@@ -106,7 +106,7 @@ class SequenceEstimator(Task):
         learned |= self._calibrated(blend, targets)
         if not warm:
             for name in _OF_COLUMNS:
-                vars(self).pop(name, None)
+                self.__dict__.pop(name, None)
             learned |= _columns_of(X, kind)
         self._become(kind, ensemble, learned)
         return self
@@ -140,7 +140,7 @@ class SequenceEstimator(Task):
         return Servable(function, [spec], example, reference, networks, card, tolerance=_TOLERANCE)
 
     def _become(self, kind: Kind, ensemble: Ensemble, learned: Learned) -> None:
-        vars(self).update(learned)
+        self.__dict__.update(learned)
         self._kind = kind
         self._ensemble = ensemble
         self.weights_ = ensemble.weights

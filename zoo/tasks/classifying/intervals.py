@@ -44,7 +44,8 @@ class Intervals:
             for level in levels:
                 ends += [-_upper_end(-band_errors, level), _upper_end(band_errors, level)]
             errors.append(np.reshape(ends, (2 * len(levels), predicted.shape[1])))
-        return cls(np.array(levels), np.float32(centres), np.float32(errors).swapaxes(0, 1))
+        by_end = np.array(errors, "float32").swapaxes(0, 1)
+        return cls(np.array(levels), np.array(centres, "float32"), by_end)
 
     def around(self, predicted: Tensor) -> dict[str, Tensor]:
         """`lower_80`, `upper_80` and so on. Between two bands' centres, the ends move evenly."""

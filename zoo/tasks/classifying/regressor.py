@@ -1,6 +1,7 @@
 """`zoo.Regressor`."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -112,9 +113,9 @@ class Regressor(RegressorMixin, SequenceEstimator):
         return tags
 
 
-def _as_numbers(y: ArrayLike) -> Array:
+def _as_numbers(y: Any) -> Array:
     is_listed = isinstance(y, list | tuple) or getattr(y, "dtype", None) == np.dtype(object)
-    shapes = {np.shape(row) for row in y} if is_listed else {np.shape(y)[1:]}
+    shapes = {np.shape(row) for row in y} if is_listed else {np.asarray(y).shape[1:]}
     if len(shapes) > 1 or any(len(shape) > 1 for shape in shapes):
         raise ValueError(
             "Expected y of (n,) or (n, outputs): one target, or one row of them, for each "

@@ -81,8 +81,17 @@ class Translator(Task):
         else:
             vocabularies, earlier = Vocabularies.learn(sources, targets, rng), None
         x, y = vocabularies.encode(sources, targets)
-        settings = {"units": self.units, "attention": self.attention, "budget": self.budget}
-        network = learn_network(driver, vocabularies, x, y, rng, earlier, **settings)
+        network = learn_network(
+            driver,
+            vocabularies,
+            x,
+            y,
+            rng,
+            earlier,
+            units=self.units,
+            attention=self.attention,
+            budget=self.budget,
+        )
 
         growth = max(float(np.max(y.lengths / x.lengths)), vocabularies.growth)
         self._vocabularies = dataclasses.replace(vocabularies, growth=growth)

@@ -27,7 +27,7 @@ _VALUES_A_BATCH = 1 << 18
 _LEAST_STEPS = 64  # that a series counts for in a batch, as each has its row of features
 
 
-class SeriesReader(Reader):
+class SeriesReader(Reader[Ragged]):
     """NaN is a missing value. Steps that are all NaN at either end are padding."""
 
     def __init__(self, arrays: Arrays) -> None:

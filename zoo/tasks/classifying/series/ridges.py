@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from zoo._types import Array, Arrays, Tensor, Tensors
-from zoo.training.buckets import Ragged
+from zoo.training.buckets import Ragged, by_length
 
 from ..ensemble import Traced, apply
 from ..folds import Folds
@@ -23,7 +23,8 @@ _LANDMARKS = 128  # rows that the kernel measures distances to
 _ONE_FEATURE_IN = 11  # tells those distances as well as all do. It is prime to the 84 shapes
 _LEAST_SPREADS = {"filters": 0.1, "summary": 1e-3}  # so that a flat feature is not blown up
 _LEAST_EIGENVALUE = 1e-3  # of the landmarks' kernel
-_THRESHOLD_SAMPLE = 64  # series
+_THRESHOLD_SERIES = 64  # that the thresholds are drawn from
+_THRESHOLD_VALUES = 1 << 20  # at most, in those series
 _LEARNED = (
     *filters.LEARNED,
     *(f"{name}_{part}" for name in _LEAST_SPREADS for part in ("centre", "scale")),
@@ -88,16 +89,17 @@ def fit_ridges(
             basis = directions / np.sqrt(np.maximum(sizes, _LEAST_EIGENVALUE))
             x = x @ basis
         weights, bias, left_out[name] = ridge(x, targets.columns[rows], folds.groups[rows])
-        arrays[f"{name}_weights"] = np.float32(weights if basis is None else basis @ weights)
-        arrays[f"{name}_bias"] = np.float32(bias)
+        if basis is not None:
+            weights = basis @ weights
+        arrays[f"{name}_weights"] = weights.astype("float32")
+        arrays[f"{name}_bias"] = bias.astype("float32")
     return ridges, left_out
 
 
 def _drawn_filters(reader: SeriesReader, raw: Ragged, rng: np.random.Generator) -> Arrays:
-    rows = rng.permutation(len(raw))[:_THRESHOLD_SAMPLE]
-    longest = int(reader.arrays["longest"])
-    sample = Ragged.of([raw.padded(rows[[index]])[0, :longest] for index in range(len(rows))])
-    read = reader.read(tf.constant(sample.padded(np.arange(len(rows)))))
+    some = rng.permutation(len(raw))[:_THRESHOLD_SERIES]
+    shortest = by_length(raw.lengths, some, _THRESHOLD_VALUES // reader.features)[0]
+    read = reader.read(tf.constant(raw.padded(shortest)))
     return filters.draw(read["ranked"].numpy(), read["real"].numpy(), reader.arrays["length"], rng)
 
 

@@ -59,7 +59,7 @@ class Trends:
 def fit_trends(
     reader: SeriesReader, raw: Ragged, targets: Targets, folds: Folds, rng: np.random.Generator
 ) -> tuple[Trends, Arrays]:
-    """Fit to all the rows, and give the judged rows' scores from the networks that left them out."""
+    """Fit, and give the judged rows' scores from the networks that left them out."""
     x = apply(reader, lambda read: read["cosines"], raw, np.arange(len(raw)))
     y = targets.columns
     driver = Driver(int(rng.integers(2**31)), verbose=False)  # quick, so the task's is not needed

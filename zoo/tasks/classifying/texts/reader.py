@@ -53,7 +53,7 @@ def _fingerprints(texts: Tensor) -> Tensors:
 _FINGERPRINTS = Traced(_fingerprints, _TEXTS)  # nothing in it is learned, so all readers share it
 
 
-class TextReader(Reader):
+class TextReader(Reader[Array]):
     spec = _TEXTS
 
     def __init__(self, arrays: Arrays) -> None:
