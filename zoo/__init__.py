@@ -17,6 +17,7 @@ _HOMES = {
     "Classifier": "zoo.tasks.classifying.classifier",
     "Regressor": "zoo.tasks.classifying.regressor",
     "Translator": "zoo.tasks.translating.translator",
+    "Detector": "zoo.tasks.detecting.detector",
     "backtest": "zoo.tasks.forecasting.backtesting",
     "load": "zoo.tasks.loading",
     "list_presets": "zoo.presets",

@@ -2,12 +2,14 @@
 
 import gzip
 import hashlib
+import re
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 _GITHUB = "https://raw.githubusercontent.com/"
+_NAB_FILE = r"(?:NAB-\w+/)?(data/\w+/[^/]+\.csv|labels/combined_windows\.json)"
 
 
 def unpacked(path: Path) -> bytes:
@@ -34,6 +36,21 @@ def _of_text(path: Path) -> str:
 def _of_recordings(path: Path) -> str:
     """GitHub packs its archives afresh, so only what they hold is stable."""
     parts = (name.encode() + data for name, data in recordings(path).items())
+    return hashlib.sha256(b"".join(parts)).hexdigest()
+
+
+def nab_files(path: Path) -> dict[str, bytes]:
+    """The series and the labelled windows in an archive of NAB, by their paths in it."""
+    with zipfile.ZipFile(path) as archive:
+        return {
+            found[1]: archive.read(name)
+            for name in sorted(archive.namelist())
+            if (found := re.fullmatch(_NAB_FILE, name))
+        }
+
+
+def _of_nab(path: Path) -> str:
+    parts = (name.encode() + data for name, data in nab_files(path).items())
     return hashlib.sha256(b"".join(parts)).hexdigest()
 
 
@@ -162,5 +179,17 @@ MANIFEST = {
         },
         origin=lambda file: file.removesuffix(".gz"),
         digest=_of_text,
+    ),
+    "ett": Source(
+        _GITHUB + "zhouhaoyi/ETDataset/1d16c8f4f943005d613b5bc962e9eeb06058cf07/ETT-small",
+        "Zhou et al. (2021); CC BY-ND 4.0",
+        {"ETTh1.csv": "f18de3ad269cef59bb07b5438d79bb3042d3be49bdeecf01c1cd6d29695ee066"},
+    ),
+    "nab": Source(
+        "https://github.com/numenta/NAB/archive",
+        "Lavin and Ahmad (2015), with Numenta's labels; MIT",
+        {"nab.zip": "a3a3c2a0b49b31e9ec843f6cd551bbac98a5920173c3d9c5479e25d9dfb11d03"},
+        origin=lambda file: "ea702d75cc2258d9d7dd35ca8e5e2539d71f3140.zip",
+        digest=_of_nab,
     ),
 }

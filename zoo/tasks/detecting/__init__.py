@@ -1,0 +1,1 @@
+"""`zoo.Detector`: alarms on a stream of readings."""
