@@ -37,6 +37,9 @@ _PEAK_FADE = 0.95  # slower than any moving average with a limit, so a fading fa
 _HUSH = 3.0  # after an alarm, the channel's next must be this many times as strong
 _MOST_HUSHED = 3.0  # in limits, so that a huge fault does not hide the next for long
 _HUSH_FADE = 0.97  # so that the hush is over in 36 to 72 steps
+# Repeated near misses show a heavy tail, so caution makes stronger alarms count, and count more.
+_WIDER_MISSES = 20.0
+_DEARER_MISSES = 3.0
 _CAUTION_STEPS = 5000  # a limit that near misses have raised sinks back over about this many
 _RECORD_STEPS = 2000  # the experience at which the margins hold; with less, records are cheaper
 _MOST_MATURITY = 1.5
@@ -316,8 +319,14 @@ class _Step:
         ops, learned, old, new = self.ops, self.learned, self.old, self.new
         beyond = ops.flag(evidence > 1)
         new.peaks = ops.maximum(old.peaks * _PEAK_FADE, beyond * evidence * _WORSE)
-        near_miss = beyond * ops.flag(old.peaks < 1) * ops.flag(evidence < learned.near_misses)
-        new.caution = old.caution * (1 - 1 / _CAUTION_STEPS) + learned.wariness * near_miss
+        escalation = 1 + _WIDER_MISSES * old.caution
+        strong = ops.flag(evidence > 1 + (learned.near_misses - 1) * escalation)
+        ongoing = ops.flag(old.peaks > 1)
+        near_miss = beyond * (1 - strong) * (1 - ongoing)
+        # An average creeps over its limit, and only later shows that the fault was a real one.
+        outgrown = strong * ongoing * ops.flag(old.peaks < learned.near_misses * _WORSE)
+        change = learned.wariness * (near_miss * (1 + _DEARER_MISSES * old.caution) - outgrown)
+        new.caution = ops.maximum(old.caution * (1 - 1 / _CAUTION_STEPS) + change, 0.0)
         return evidence / ops.maximum(old.peaks, 1.0)
 
     def _records(self, watched: Tensor) -> Tensor:
