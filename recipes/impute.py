@@ -1,106 +1,93 @@
-"""Fill gaps in hourly pollution and weather, from both sides and from the other columns."""
-
-from collections.abc import Iterator
-from typing import Any
+"""Fill gaps in hourly sensor readings, from both sides and from the other columns."""
 
 import common
-import keras
 import numpy as np
 import pandas as pd
-from keras import ops
 
 import zoo
-from zoo.training.buckets import dataset
+from zoo.evaluation.verdicts import compare
 
-COLUMNS, WINDOW, LONGEST_GAP = ["pm2.5", "DEWP", "TEMP", "PRES", "Iws"], 96, 24
+WINDOW = 96  # hours; each has one hidden block in each column
+LONGEST_GAP = 24
+CLEARANCE = 6  # hours between a block and the ends of its window
+STRIDE = 6  # hours between windows
+TILINGS = WINDOW // STRIDE
+UNITS = {"dense": 0, "best": zoo.Imputer().units}
+QUICK_HOURS = 2000
+SCALE_SHARE = 7 / 8  # of the training hours give the unit of error: to mid-2013 in Beijing
 
 
-def hide(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Windows with a block of 1 to 24 hours blanked in each column, clear of the ends."""
-    shape = (len(x), 1, x.shape[2])
-    lengths = rng.integers(1, LONGEST_GAP + 1, shape)
-    hours = np.arange(WINDOW)[:, None] - rng.integers(6, WINDOW - 6 - lengths)
-    return np.where((hours >= 0) & (hours < lengths), np.nan, x)
+def split(data: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The table to learn from, and the later one to test on."""
+    if data == "etth1":
+        table = zoo.datasets.etth1()
+        return table[:"2017-10"], table["2017-11":]
+    table = zoo.datasets.beijing_pm25()[["pm2.5", "DEWP", "TEMP", "PRES", "Iws"]]
+    return table[:"2013"], table["2014":]
 
 
-def filler(mean: np.ndarray, spread: np.ndarray, recurrent: bool) -> keras.Model:
-    """Takes raw values with NaN. It learns a correction to a straight line across each gap."""
-    raw = keras.Input((None, len(mean)))
-    lines, gaps = zoo.layers.Interpolation()(raw)
-    scaled = (lines - mean) / spread
-    changes = scaled - ops.concatenate([scaled[:, :1], scaled[:, :-1]], axis=1)
-    x = ops.concatenate([scaled, 4 * changes, gaps], axis=-1)
-    if recurrent:
-        options = {"cell": "gru", "units": 64, "num_layers": 2, "return_sequences": True}
-        correction = zoo.models.bidirectional(x.shape[1:], len(mean), **options)(x)
-    else:  # one dense network on the two days around each hour
-        x = keras.layers.Conv1D(64, 2 * LONGEST_GAP + 1, padding="same", activation="relu")(x)
-        correction = keras.layers.Dense(len(mean))(keras.layers.Dense(64, "relu")(x))
-    return zoo.models.Network(raw, lines + gaps * correction * spread / 2)
+def tilings(hours: int, columns: int) -> list[np.ndarray]:
+    """A block of 1 to 24 hours in each column of each window. The windows overlap, so they are
+    dealt into sets that do not, and each set is hidden in a copy of the table of its own."""
+    rng = np.random.default_rng(1)
+    windows = (hours - WINDOW) // STRIDE + 1
+    lengths = rng.integers(1, LONGEST_GAP + 1, (windows, 1, columns))
+    steps = np.arange(WINDOW)[:, None] - rng.integers(CLEARANCE, WINDOW - CLEARANCE - lengths)
+    blocks = (steps >= 0) & (steps < lengths)
+    masks = []
+    for first in range(TILINGS):
+        tiled = blocks[first::TILINGS].reshape(-1, columns)
+        before = first * STRIDE
+        masks.append(np.pad(tiled, [(before, hours - before - len(tiled)), (0, 0)]))
+    return masks
 
 
 def main(run: common.Run) -> None:
-    table = zoo.datasets.beijing_pm25()[COLUMNS].astype("float32")
-    past, later, test = table[:"2013-06"], table["2013-07":"2013"], table["2014":]
-    mean, spread = past.mean().to_numpy("float32"), past.std().to_numpy("float32")
-
-    def windows(part: pd.DataFrame, stride: int) -> np.ndarray:
-        view = np.lib.stride_tricks.sliding_window_view(part.to_numpy(), WINDOW, axis=0)
-        return view[::stride].transpose(0, 2, 1)
-
-    def drawn() -> Iterator[tuple]:
-        rng, every = np.random.default_rng(run.args.seed), windows(past, 1)
-        while True:
-            truth = every[rng.integers(len(every), size=32)]
-            yield hide(truth, rng), truth
-
-    def loss(truth: Any, filled: Any) -> Any:
-        return ops.abs(ops.where(ops.isnan(truth), filled, truth) - filled) / spread
-
-    watched, truth = windows(later, 24), windows(test, 6)
-    models = {
-        name: run.train(
-            name,
-            lambda name=name: filler(mean, spread, recurrent=name == "best"),  # type: ignore[misc]
-            dataset(drawn, 2),
-            validation_data=(hide(watched, np.random.default_rng(0)), watched),
-            loss=loss,
-            epochs=10,
-            steps_per_epoch=5 if run.args.quick else 200,
-            rate=6e-3,
-            cycle=True,
-            decay=0.1,
-        )
-        for name in ("dense", "best")
-    }
-
-    shown = hide(truth, np.random.default_rng(1))
-    lines = pd.DataFrame(shown.transpose(1, 0, 2).reshape(WINDOW, -1))
-    simple = {"naive": lines.ffill().bfill(), "linear": lines.interpolate(limit_direction="both")}
+    past, test = split(run.args.data)
+    spread = past[: round(SCALE_SHARE * len(past))].std()
+    hidden = [mask & test.notna() for mask in tilings(*test.shape)]
+    shown = [test.mask(mask) for mask in hidden]
     filled = {
-        n: f.to_numpy().reshape(WINDOW, -1, len(COLUMNS)).swapaxes(0, 1) for n, f in simple.items()
+        "naive": [table.ffill().bfill() for table in shown],
+        "linear": [table.interpolate(limit_direction="both") for table in shown],
     }
-    filled |= {name: model.predict(shown, verbose=0) for name, model in models.items()}
-    scored, errors = np.isnan(shown) & ~np.isnan(truth) & ~np.isnan(filled["linear"]), {}
-    for name, values in filled.items():
-        each = np.mean(np.abs(values - truth), axis=(0, 1), where=scored)
-        errors[name] = np.mean(each / spread)
-        run.score(name, scaled_mae=errors[name], **dict(zip(COLUMNS, each, strict=True)))
+    for model, units in UNITS.items():
+        imputer = zoo.Imputer(gap=LONGEST_GAP, units=units)
+        run.fit_task(model, imputer, past.tail(QUICK_HOURS) if run.args.quick else past)
+        filled[model] = [imputer.predict(table) for table in shown[: 1 if run.args.quick else None]]
 
-    row = scored.sum(1).min(1).argmax()
-    for column, axes in enumerate(run.plot("gaps", len(COLUMNS), size=(9, 10))):
-        axes.plot(truth[row, :, column], "k", label="truth")
-        for name in ("linear", "best"):
-            axes.plot(np.where(scored, filled[name], np.nan)[row, :, column], ".", label=name)
-        axes.set(ylabel=COLUMNS[column])
+    errors, totals = {}, {}
+    for model, tables in filled.items():
+        each = [(t[test.columns] - test).where(m) for t, m in zip(tables, hidden, strict=False)]
+        errors[model] = pd.concat(each).abs() / spread
+        totals[model] = errors[model].mean().mean()
+        run.score(model, scaled_mae=totals[model], **errors[model].mean() * spread)
+    for level in imputer.levels:
+        inside = []
+        for table, mask in zip(filled["best"], hidden, strict=False):
+            lower, upper = (table.filter(like=f"_{end}_{level}") for end in ("lower", "upper"))
+            inside.append(
+                ((test >= lower.to_numpy()) & (test <= upper.to_numpy())).to_numpy()[mask]
+            )
+        run.score("best", **{f"cover_{level}": np.concatenate(inside).mean()})
+
+    hours = slice(WINDOW, 3 * WINDOW)
+    for column, axes in zip(test, run.plot("gaps", test.shape[1], size=(9, 10)), strict=True):
+        axes.plot(test[column][hours], "k", label="truth")
+        for model in ("linear", "best"):
+            axes.plot(filled[model][0][column].where(hidden[0][column])[hours], ".", label=model)
+        bounds = (filled["best"][0][f"{column}_{end}_80"][hours] for end in ("lower", "upper"))
+        axes.fill_between(test.index[hours], *bounds, color="tab:orange", alpha=0.2)
+        axes.set(ylabel=column)
     axes.legend()
-    verb = "beats" if errors["best"] < errors["linear"] else "does not beat"
+    losses = (errors[model][: len(errors["best"])].stack().dropna() for model in ("best", "linear"))
+    verb = compare(*losses, independent=len(test) / LONGEST_GAP).verb
     run.finish(
-        models["best"],
-        f"On hidden blocks of 2014 the network {verb} linear interpolation: a mean absolute error "
-        f"of {errors['best']:.3f} standard deviations against {errors['linear']:.3f}.",
+        imputer,
+        f"On hidden blocks of later hours the Imputer {verb} linear interpolation: a mean absolute "
+        f"error of {totals['best']:.3f} standard deviations against {totals['linear']:.3f}.",
     )
 
 
 if __name__ == "__main__":
-    common.launch(main, __doc__)
+    common.launch(main, __doc__, data={"choices": ["beijing", "etth1"], "default": "beijing"})

@@ -18,6 +18,7 @@ _HOMES = {
     "Regressor": "zoo.tasks.classifying.regressor",
     "Translator": "zoo.tasks.translating.translator",
     "Detector": "zoo.tasks.detecting.detector",
+    "Imputer": "zoo.tasks.imputing.imputer",
     "backtest": "zoo.tasks.forecasting.backtesting",
     "load": "zoo.tasks.loading",
     "list_presets": "zoo.presets",

@@ -11,6 +11,8 @@ from zoo._io.failures import plain_errors
 COMMANDS = {
     "forecast": "forecast a table, with intervals, a backtest and a report",
     "classify": "learn to label texts, with a test and a report",
+    "detect": "raise alarms on sensor readings, with a report",
+    "fill": "fill the gaps in a table, with intervals, a test and a report",
     "inspect": "show how a table is read",
     "predict": "apply a saved model to a table",
     "export": "export a saved task or a .keras model, to run without zoo",

@@ -77,9 +77,13 @@ def calibrate(
         limits = flattery * _limits(learned, channel, averages, rate)
         stuck = stuck_limit([values[:, channel] for values in series], _OTHER_SHARE * rate)
         learned.limits[channel] = np.where(is_stuck, stuck, limits).clip(max=NEVER)
-        is_wild = np.where(is_stuck, stuck > _OFTEN_STILL, not is_tame(trace.error[trusted, channel]))
+        is_wild = np.where(
+            is_stuck, stuck > _OFTEN_STILL, not is_tame(trace.error[trusted, channel])
+        )
         learned.near_misses[channel] = np.where(is_wild, _WILD_NEAR_MISS, _NEAR_MISS)
-        learned.wariness[channel] = np.where(is_wild, _WILD_WARINESS, _WARINESS) * min(strictness, 1)
+        learned.wariness[channel] = np.where(is_wild, _WILD_WARINESS, _WARINESS) * min(
+            strictness, 1
+        )
 
     sizes = np.where(normal, np.minimum(np.abs(trace.error), GAIN_CLIP), np.nan)
     usual = np.maximum(pd.DataFrame(sizes).mean().to_numpy(), 0.5)[:, None]

@@ -22,7 +22,7 @@ CHECKS = (
     Check("shift", "error", 4),
     Check("shift", "error", 16),
     Check("noise", "size", 16, "high"),
-    Check("quiet", "log_size", 16, "low", records=True),
+    Check("quiet", "log_size", 16, "low"),
     Check("stuck", "repeats", 1, "high"),
     Check("relation", "joint_error", 1),
     Check("relation", "joint_size", 16, "high"),

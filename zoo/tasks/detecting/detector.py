@@ -4,6 +4,7 @@ import dataclasses
 from numbers import Integral, Real
 from typing import Self
 
+import keras
 import numpy as np
 import pandas as pd
 
@@ -13,17 +14,16 @@ from zoo.series.frames import Table, as_pandas, long_table
 from zoo.series.naming import Names, as_names
 from zoo.series.schema import Schema
 from zoo.serving.servable import Servable
-from zoo.tables.options import ALL_REAL, Codes, as_codes
+from zoo.tables.options import Codes
 from zoo.tasks.base import Task
-from zoo.tasks.channels import find_channels
 from zoo.tasks.saving import Saved
-from zoo.training.driver import Callbacks, Strategy, copy_of
+from zoo.training.driver import Callbacks, Driver, Strategy, copy_of
 
 from . import checks, network
 from .calibration import calibrate
 from .learned import LAGS, Learned
 from .linear import LONGEST_SEASON, learn_linear
-from .readings import Readings
+from .readings import Readings, schema_of
 from .running import Trace
 from .stream import DetectorStream
 
@@ -100,7 +100,8 @@ class Detector(Task):
         if warm and target is None:
             target = self.channels_
         table = long_table(frame, as_names(target) + as_names(time))
-        columns = find_channels(table, target, time, id)
+        schema = schema_of(table, target, time, id, missing)
+        columns = schema.columns
         if warm and list(columns.target) != self.channels_:
             raise ValueError(f"warm_start needs the fitted channels, {self.channels_}.")
         if len(columns.target) > MOST_CHANNELS:
@@ -108,11 +109,7 @@ class Detector(Task):
                 f"A Detector takes up to {MOST_CHANNELS} channels, and this table has "
                 f"{len(columns.target):,}. Fit one for each group of related channels."
             )
-        reading = table.attrs.get("reading", {})
-        codes = dict.fromkeys([*as_codes(missing), *reading.get("missing", ()), ALL_REAL])
-        schema = Schema(columns, missing=tuple(codes), reading=reading)
-        readings = Readings.of(table, schema)
-        readings = Readings.of(table, schema, period=self.season or readings.day or 1)
+        readings = Readings.of(table, schema, period=self.season)
         series = _latest(readings.series)
         _check_enough(series, columns.target)
 
@@ -120,23 +117,8 @@ class Detector(Task):
         held_out = np.concatenate([np.arange(len(s)) >= (1 - _HELD_OUT) * len(s) for s in series])
         trace = Trace.of(learned, [], series, gains)
         _check_trusted(trace, held_out, columns.target)
-        models, weights = {}, []
-        verdict = "There is no network: the prediction is linear."
-        if self.units:
-            with driver.building():
-                if warm and self.models_:
-                    model = copy_of(self.models_["network"])
-                else:
-                    model = network.build(learned.channels, self.units)
-            network.train(driver, model, trace, held_out, self.budget, warm and bool(self.models_))
-            comparison = compare(*network.held_out_errors(model, trace, held_out))
-            models = {"network": copy_of(model)}
-            if comparison.change < 0:
-                weights = model.get_weights()
-            verdict = (
-                f"On held-out steps the network {comparison.verb} the linear prediction "
-                f"({comparison.change:+.1%} in error){'' if weights else ', so it is left out'}."
-            )
+        earlier = self.models_.get("network") if warm else None
+        models, weights, verdict = self._fit_network(driver, earlier, trace, held_out)
         learned = calibrate(learned, weights, series, gains, held_out, self.alarm_rate)
         state = {
             "schema": schema.to_dict(),
@@ -156,7 +138,7 @@ class Detector(Task):
         """
         self._require_fitted()
         frame = as_pandas(frame)
-        readings = self.read(frame)
+        readings = self._read(frame)
         rows, channels = readings.rows, np.array(self.channels_, object)
         runs = [self._stream_.run(values[None], details=True)[0] for values in readings.series]
         found = {
@@ -183,16 +165,15 @@ class Detector(Task):
         result = pd.concat([keys, own], axis=1).set_axis(rows.places)
         if len(result) < len(frame):  # rows with no time and no reading
             result = result.reindex(range(len(frame))).fillna({"score": 0, "alarm": False})
-        # An index that holds the time or the id is already among the columns.
-        is_plain = frame.index.names == [None] or not set(frame.index.names) & set(keys)
-        return result.astype({"alarm": bool}).set_axis(frame.index if is_plain else range(len(frame)))
+        result = result.astype({"alarm": bool})
+        if set(frame.index.names) & set(keys):  # that index is among the columns now
+            return result.reset_index(drop=True)
+        return result.set_axis(frame.index)
 
-    def read(self, frame: Table) -> Readings:
+    def _read(self, frame: Table) -> Readings:
         """The frame's rows as steps, under the fitted columns and interval."""
         columns = self.schema_.columns
         table = long_table(frame, [*columns.target, *as_names(columns.time)])
-        if table.was_wide:
-            raise ValueError("The table has a column for each time. Give it a row for each time.")
         given = table.attrs.get("reading", {}).get("missing", ())
         schema = dataclasses.replace(self.schema_, missing=(*self.schema_.missing, *given))
         return Readings.of(table, schema, self._state_["interval"], self.season_)
@@ -204,6 +185,25 @@ class Detector(Task):
 
     def servable(self, format: str) -> Servable:
         return self.stream().servable(format)
+
+    def _fit_network(
+        self, driver: Driver, earlier: keras.Model | None, trace: Trace, held_out: Array
+    ) -> tuple[dict[str, keras.Model], list[Array], str]:
+        """The models to keep, the weights for the step (none if they do not help), and why."""
+        if not self.units:
+            return {}, [], "There is no network: the prediction is linear."
+        with driver.building():
+            model = copy_of(earlier) if earlier else network.build(trace.error.shape[1], self.units)
+        network.train(driver, model, trace, held_out, self.budget, warm=earlier is not None)
+        model = copy_of(model)
+        comparison = compare(*network.held_out_errors(model, trace, held_out))
+        verdict = (
+            f"On held-out steps the network {comparison.verb} the linear prediction "
+            f"({comparison.change:+.1%} in error)"
+        )
+        if comparison.beats:
+            return {"network": model}, model.get_weights(), f"{verdict}."
+        return {"network": model}, [], f"{verdict}, so it is left out."
 
     def _check_settings(self) -> None:
         if not isinstance(self.alarm_rate, Real) or not 0 < self.alarm_rate <= _HIGHEST_RATE:
@@ -229,7 +229,7 @@ class Detector(Task):
         self.schema_ = Schema.from_dict(saved.state["schema"])
         self.channels_ = list(self.schema_.columns.target)
         self.season_ = int(learned.period) if learned.seasonal.any() else 1
-        self.warm_up_ = int(learned.warm_up.max())
+        self.warm_up_ = int(learned.silence.max())
         self.verdict_: str = saved.state["verdict"]
         weights = saved.models["network"].get_weights() if saved.state["uses_network"] else []
         self._stream_ = DetectorStream(learned, weights, self.channels_)

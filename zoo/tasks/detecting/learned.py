@@ -8,6 +8,7 @@ LAGS = 32  # the linear prediction reads this many steps; a new stream is silent
 CYCLES = 3  # the seasonal profile is their median, so that one faulty cycle leaves no echo
 NO_SEASON = 2  # the period of the unused profile, which exports cannot leave empty
 FEATURES = 6  # of a channel, for the network
+_SETTLING = 150  # steps
 NEVER = 1e30  # a limit that is not reached; unlike infinity, it can be multiplied by 0
 
 
@@ -57,5 +58,10 @@ class Learned:
 
     @property
     def warm_up(self) -> Array:
-        """The steps of each channel before it can raise an alarm."""
+        """The steps of each channel before it has a prediction."""
         return LAGS + self.sharp * (self.period + 1)
+
+    @property
+    def silence(self) -> Array:
+        """And before it can raise an alarm, which is later if it has to find its own gain."""
+        return self.warm_up + _SETTLING * (self.least_gain < 0)

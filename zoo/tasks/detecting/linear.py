@@ -18,7 +18,7 @@ LONGEST_SEASON = 2016  # a week of five-minute steps; the state holds three seas
 _BLOCK_EDGES = (1, 2, 3, 4, 6, 10, 16, LAGS)  # with little data, neighbouring lags share a weight
 _ROWS_FOR_ALL_LAGS = 1500
 _MOST_ROWS = 30_000  # for the regression: more would not change 32 weights
-_SEASON_CHANNELS = 4  # that are searched for a season
+_SEASON_CHANNELS = 3  # that are searched for a season
 _SEASON_GAIN = 0.8  # a period back must be this much closer than part of a period back
 _SHARP_GAIN = 0.7  # the profile must cut the errors to this, as it lengthens the warm-up
 _FAULT = 6.0  # in noises
@@ -103,7 +103,9 @@ def _distance(series: list[Array], lag: int) -> Array:
 def _season_ratios(series: list[Array], period: int) -> Array:
     within = np.max([_distance(series, max(period // part, 1)) for part in (2, 3, 14)], axis=0)
     across = _distance(series, period)
-    return np.divide(across, within, out=np.ones(len(across)), where=(within > 0) & (across < np.inf))
+    return np.divide(
+        across, within, out=np.ones(len(across)), where=(within > 0) & (across < np.inf)
+    )
 
 
 def _without_profile(values: Array, period: int) -> Array:
@@ -151,7 +153,7 @@ def _fit_channel(series: list[Array], period: int | None) -> dict[str, Array | f
 
 
 def _recurring_error(series: list[Array], taps: Array, period: int) -> float:
-    """The largest error that comes at the same point of most periods, as at the start of a shift."""
+    """The largest error that comes at the same point of most periods, as at a switching on."""
     values = max(series, key=len)
     errors = values[LAGS:] - np.convolve(values, taps, "valid")[:-1]
     by_phase = pd.Series(np.abs(errors)).groupby(np.arange(len(errors)) % period)

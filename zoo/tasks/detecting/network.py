@@ -62,7 +62,11 @@ def train(
     unknown = np.eye(FEATURES, dtype="float32")[-1]
 
     def windows(starts: Array, targets: Array) -> tuple[Array, Array]:
-        place = (np.zeros_like(starts), np.full_like(starts, steps), starts[:, None] + np.arange(_WINDOW))
+        place = (
+            np.zeros_like(starts),
+            np.full_like(starts, steps),
+            starts[:, None] + np.arange(_WINDOW),
+        )
         return np.nan_to_num(take_steps(features, *place)), take_steps(targets, *place)
 
     def batches() -> Iterator[tuple[Array, Array]]:

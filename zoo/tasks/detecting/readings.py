@@ -14,12 +14,23 @@ import pandas as pd
 from zoo._types import Array
 from zoo.series.calendar import DAY
 from zoo.series.frames import LongTable
+from zoo.series.naming import Names
 from zoo.series.rows import Rows, read_rows
 from zoo.series.schema import Schema
+from zoo.tables.options import ALL_REAL, Codes, as_codes
+from zoo.tasks.channels import find_channels
 
 _JITTER = 0.25  # of the usual interval
 _REGULAR_SHARE = 0.6  # of the intervals must be the usual one
+_MOST_STEPS_A_ROW = 3
 _LONGEST_GAP = 100  # steps: a longer gap leaves a stream no less sure, and only takes memory
+
+
+def schema_of(table: LongTable, target: Names, time: Names, id: Names, missing: Codes) -> Schema:
+    """A value such as -999 is a reading, and so an alarm, unless `missing` names it."""
+    reading = table.attrs.get("reading", {})
+    codes = dict.fromkeys([*as_codes(missing), *reading.get("missing", ()), ALL_REAL])
+    return Schema(find_channels(table, target, time, id), missing=tuple(codes), reading=reading)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,11 +43,14 @@ class Readings:
 
     @classmethod
     def of(
-        cls, table: LongTable, schema: Schema, interval: float | None = None, period: int = 1
+        cls, table: LongTable, schema: Schema, interval: float | None = None, period: int | None = 1
     ) -> Self:
-        """Under a fitted `interval`, or else the one found. A gap keeps its phase in `period`."""
+        """Under a fitted `interval`, or else the one found. A long gap is shortened by whole
+        `period`s, which keeps the season's phase; with None, only as far as memory demands."""
         if table.cells.empty:
             raise ValueError("The table has no rows of data.")
+        if table.was_wide:
+            raise ValueError("The table has a column for each time. Give it a row for each time.")
         notes = list(table.notes)
         rows = read_rows(table, schema, False, notes)
         clock = _clock(rows.times)
@@ -54,8 +68,12 @@ class Readings:
         strides = np.ones(len(intervals), np.int64)
         if interval:
             wanted = np.rint(intervals / interval).clip(1, 2**53).astype(np.int64)
-            shortened = _LONGEST_GAP + (wanted - _LONGEST_GAP) % period
-            strides = np.where(continues, np.where(wanted > _LONGEST_GAP, shortened, wanted), 1)
+            wanted = np.where(continues, wanted, 1)
+            if period is None and wanted.sum() < _MOST_STEPS_A_ROW * len(wanted):
+                strides = wanted
+            else:
+                shortened = _LONGEST_GAP + (wanted - _LONGEST_GAP) % (period or 1)
+                strides = np.minimum(wanted, shortened, where=wanted > _LONGEST_GAP, out=wanted)
         else:
             notes.append("The time stamps are irregular, so each row is taken as one step.")
         places = np.concatenate([[0], strides.cumsum()])

@@ -37,9 +37,8 @@ _PEAK_FADE = 0.95  # slower than any moving average with a limit, so a fading fa
 _HUSH = 3.0  # after an alarm, the channel's next must be this many times as strong
 _MOST_HUSHED = 3.0  # in limits, so that a huge fault does not hide the next for long
 _HUSH_FADE = 0.97  # so that the hush is over in 36 to 72 steps
-# Repeated near misses show a heavy tail, so caution makes stronger alarms count, and count more.
-_WIDER_MISSES = 20.0
-_DEARER_MISSES = 3.0
+_DEARER_MISSES = 10.0  # repeated near misses show a heavy tail, so caution makes each count more
+_CALM = 0.3  # of the hush: a weak alarm soon after another belongs to that fault
 _CAUTION_STEPS = 5000  # a limit that near misses have raised sinks back over about this many
 _RECORD_STEPS = 2000  # the experience at which the margins hold; with less, records are cheaper
 _MOST_MATURITY = 1.5
@@ -154,7 +153,7 @@ class _Step:
 
         signals, weights = self._signals(value, clean, error, profile, known, warm, widening)
         self._average(signals, weights, warm)
-        findings = self._decide(known * warm)
+        findings = self._decide(known * ops.flag(old.age > learned.silence - 0.5))
         findings["expected"] = expected * learned.spread + learned.center
         parts = [ops.reshape(getattr(new, n), 1, r * c) for n, (r, c) in self.shapes.items()]
         return Outcome(
@@ -271,7 +270,9 @@ class _Step:
         finds_offset = np.isfinite(drift) & ~checks.watching("off_season")
         rates = ops.maximum(finds_offset * 1.0 / (old.age + 1), 1 / drift)
         deviations = (signals - old.means) * weights
-        pulls = ops.where(warm > 0, self._within(deviations, _DRIFT_SHARE * learned.caps), deviations)
+        pulls = ops.where(
+            warm > 0, self._within(deviations, _DRIFT_SHARE * learned.caps), deviations
+        )
         new.means = old.means + rates * pulls
         capped = self._within(deviations, learned.caps) * warm
         new.averages = old.averages + (capped - old.averages) / checks.column("span")
@@ -305,7 +306,8 @@ class _Step:
         blame = self._row(scores * (1 + ops.log(1 + ops.total(evidence * evidence))))
         channel = self._place_of_largest(blame, learned.channels)
         reasons = self._place_of_largest(
-            ops.where(ops.flag(is_record) * ops.flag(ops.largest(news) < 1) > 0, novelties, news), len(CHECKS)
+            ops.where(ops.flag(is_record) * ops.flag(ops.largest(news) < 1) > 0, novelties, news),
+            len(CHECKS),
         )
         is_blamed = ops.flag(ops.absolute(channel - np.arange(learned.channels)) < 0.5)
         return {
@@ -319,10 +321,9 @@ class _Step:
         ops, learned, old, new = self.ops, self.learned, self.old, self.new
         beyond = ops.flag(evidence > 1)
         new.peaks = ops.maximum(old.peaks * _PEAK_FADE, beyond * evidence * _WORSE)
-        escalation = 1 + _WIDER_MISSES * old.caution
-        strong = ops.flag(evidence > 1 + (learned.near_misses - 1) * escalation)
+        strong = ops.flag(evidence > learned.near_misses)
         ongoing = ops.flag(old.peaks > 1)
-        near_miss = beyond * (1 - strong) * (1 - ongoing)
+        near_miss = beyond * (1 - strong) * (1 - ongoing) * ops.flag(old.hush < _CALM)
         # An average creeps over its limit, and only later shows that the fault was a real one.
         outgrown = strong * ongoing * ops.flag(old.peaks < learned.near_misses * _WORSE)
         change = learned.wariness * (near_miss * (1 + _DEARER_MISSES * old.caution) - outgrown)
@@ -339,9 +340,8 @@ class _Step:
         under = ops.maximum(lowest - new.averages, 0.0) * watched
         new.above = old.above + over
         new.below = old.below + under
-        counted = under + over * (1.0 * (checks.column("sides") != "low"))
         fade = np.sqrt(1 - 1 / checks.column("span"))
-        new.growth = old.growth * fade + counted / (highest - lowest + _TINY)
+        new.growth = old.growth * fade + (over + under) / (highest - lowest + _TINY)
         maturity = ops.sqrt((old.age + learned.experience) / _RECORD_STEPS)
         return new.growth / learned.margins * ops.minimum(maturity, _MOST_MATURITY)
 

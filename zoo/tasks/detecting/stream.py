@@ -110,7 +110,7 @@ class DetectorStream:
     def _example(self, rng: np.random.Generator, batch: int, steps: int) -> list[Array]:
         """Noisy readings with gaps, and the states of streams that are past their warm-up."""
         learned = self._learned
-        shape = (batch, int(learned.warm_up.max()) + steps, learned.channels)
+        shape = (batch, int(learned.silence.max()) + steps, learned.channels)
         sizes = np.maximum(learned.noise, 0.01) * learned.spread
         x = (learned.center.T + sizes.T * rng.normal(size=shape)).astype("float32")
         x[rng.random(shape) < 0.05] = np.nan

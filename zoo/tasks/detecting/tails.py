@@ -48,7 +48,9 @@ def tail_limit(average: Array, share: float, is_average: bool) -> float:
     most = _MOST_RATIO_OF_AVERAGES if is_average else _MOST_RATIO
     ratio = min(max(_RATIO_GROWTH * second / first, _LEAST_RATIO), most) if first else most
     strides = math.log(_TAIL_SHARES[-1] / share, 5)
-    further = np.sum(ratio ** np.arange(1, strides + 1) * np.minimum(strides - np.arange(strides), 1))
+    further = np.sum(
+        ratio ** np.arange(1, strides + 1) * np.minimum(strides - np.arange(strides), 1)
+    )
     limit = quantiles[-1] + max(second, 0.65 * first) * further
     return float(limit * (1 + _FEW_SAMPLES / math.sqrt(_independent(average))))
 

@@ -5,6 +5,8 @@ import tensorflow as tf
 
 from zoo._types import Array, Tensor
 
+_MOST_PARTS = 10  # that Micro can join at once
+
 absolute = tf.abs
 exp = tf.exp
 log = tf.math.log
@@ -24,7 +26,11 @@ def flag(condition: Tensor) -> Tensor:
 
 
 def join(*parts: Tensor) -> Tensor:
-    return tf.concat(parts, axis=-1)
+    """The converter would merge nested joins again, but not through the `maximum` between them."""
+    if len(parts) <= _MOST_PARTS:
+        return tf.concat(parts, axis=-1)
+    first = tf.maximum(join(*parts[:_MOST_PARTS]), tf.float32.min)
+    return join(first, *parts[_MOST_PARTS:])
 
 
 def reshape(x: Tensor, rows: int, columns: int) -> Tensor:

@@ -1,0 +1,1 @@
+"""`zoo.Imputer`: fills the gaps in a table of series."""
