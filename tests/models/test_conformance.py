@@ -102,7 +102,7 @@ def test_reload_in_a_new_process_and_on_jax(tiny, tmp_path, python):
         padding = {"mask_value": np.nan} if zoo.models.entry(name).recurrent else {}
         model, x = tiny(name, **padding, **({"num_layers": 1} if padding else {}))
         if padding:
-            x[0, :2] = np.nan
+            x[0, :2] = x[1, 4:] = np.nan
         model.save(tmp_path / f"{name}.keras")
         np.savez(tmp_path / f"{name}.npz", *keras.tree.flatten(x), y=model(x))
     script = """

@@ -4,6 +4,7 @@
 """
 
 import contextlib
+import types
 from collections.abc import Iterator, Sequence
 
 import keras
@@ -11,6 +12,7 @@ import keras
 from zoo._types import Tensor
 
 Result = tuple[Tensor, Tensor, list[Tensor]]  # the last output, all the outputs, the last states
+_LOOP_SETTINGS = ("go_backwards", "unroll", "stateful", "zero_output_for_mask", "return_sequences")
 _MASKS = {"_dropout_mask": "dropout", "_recurrent_dropout_mask": "recurrent_dropout"}
 
 
@@ -26,7 +28,27 @@ class ReplaceableLoop(keras.layers.RNN):
         self, sequences: Tensor, states: list[Tensor], mask: Tensor | None, training: bool
     ) -> Result:
         """Keras's loop for any cell, on any backend."""
-        return keras.layers.RNN.inner_loop(self, sequences, states, mask, training)
+        if mask is None or keras.backend.backend() == "tensorflow":
+            return keras.layers.RNN.inner_loop(self, sequences, states, mask, training)
+
+        # Over padding, the other backends repeat the first state in place of the output.
+        structure = tuple(states)
+
+        def step(x: Tensor, carried: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
+            old = keras.tree.pack_sequence_as(structure, carried[1:])
+            y, new = self.cell(x, old, training=training)
+            return y, [y, *keras.tree.flatten(new)]
+
+        settings = {name: getattr(self, name) for name in _LOOP_SETTINGS}
+        width = getattr(self.cell, "output_size", None) or self.state_size[0]
+        blank = keras.ops.zeros((keras.ops.shape(sequences)[0], width), self.compute_dtype)
+        last, outputs, carried = keras.layers.RNN.inner_loop(
+            types.SimpleNamespace(cell=step, **settings),
+            sequences,
+            [blank, *keras.tree.flatten(states)],
+            mask,
+        )
+        return last, outputs, keras.tree.pack_sequence_as(states, carried[1:])
 
     def backend_loop(
         self, sequences: Tensor, states: list[Tensor], mask: Tensor | None, training: bool

@@ -52,7 +52,7 @@ class MinGRUBlockCell(BlockCell):
         h, *earlier = states
         steps = [x, *earlier]
         if earlier:
-            taps = ops.unstack(self.taps)
+            taps = ops.unstack(ops.convert_to_tensor(self.taps))
             x = sum(step * tap for step, tap in zip(steps, taps, strict=True))
         h, _ = self.core(x, [h])
         return h, [h, *steps[:-1]]
