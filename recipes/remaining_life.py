@@ -10,7 +10,6 @@ from zoo.evaluation.verdicts import compare
 
 WINDOW = 30
 CAP = 125  # cycles: until then an engine shows no wear, so no model can tell more
-QUICK_ENGINES = 3
 
 
 def windows_of(table: pd.DataFrame, sensors: list[str]) -> tuple[np.ndarray, pd.DataFrame]:
@@ -32,9 +31,9 @@ def main(run: common.Run) -> None:
     if run.args.validate:  # for tuning, which must not see the test engines
         is_held = training["engine"] % 4 == 0
         training, test = training[~is_held], training[is_held]
-    if run.args.quick:
-        training = training[training["engine"] <= QUICK_ENGINES]
     x, known = windows_of(training, sensors)
+    if run.args.quick:
+        x, known = x[:: 2 * WINDOW], known.iloc[:: 2 * WINDOW]
     x_test, asked = windows_of(test, sensors)
     if not run.args.validate:  # the benchmark asks about each engine's last window
         is_last = ~asked["engine"].duplicated(keep="last").to_numpy()

@@ -75,7 +75,7 @@ def test_classify_and_predict(tmp_path, capsys):
     file.write_text(f"Inbox, March\n\n{table}")
     flags = ["--text", "mail body", "--label", "kind", "--out", str(out), "--budget", "0.1"]
     main(["classify", str(file), *flags])
-    assert "right 100.0% of the time. It does not clearly beat logistic" in capsys.readouterr().out
+    assert "right 100.0% of the time. It does not beat logistic" in capsys.readouterr().out
     page = (out / "report.html").read_text()
     assert "<script" not in page.lower() and "Confusion" in page and "Left out 1 rows" in page
     assert set(pd.read_csv(out / "scores.csv")["model"]) == {"naive", "logistic", "dense", "model"}
