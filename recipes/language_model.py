@@ -64,8 +64,10 @@ def dense_loss(run: common.Run, ids: np.ndarray, cut: int, size: int) -> float:
 
     windows = np.lib.stride_tricks.sliding_window_view(ids[:-1], CONTEXT)
     known, tested = np.split(windows, [cut - CONTEXT])
-    options = {"epochs": 2, "batch_size": 512, "rate": 5e-3, "cycle": True}
-    model = run.train("dense", build, known, ids[CONTEXT:cut], loss=LOSS, **options)
+    targets = ids[CONTEXT:cut]
+    model = run.train(
+        "dense", build, known, targets, loss=LOSS, epochs=2, batch_size=512, rate=5e-3, cycle=True
+    )
     return float(LOSS(ids[cut:], model.predict(tested, batch_size=4096, verbose=0)))
 
 

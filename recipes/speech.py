@@ -83,8 +83,15 @@ def network(recurrent: bool) -> keras.Model:
     x = zoo.layers.Convolution(96, 5, pool=2)(x)
     x = zoo.layers.Convolution(96, 7, pool=2)(x)
     if recurrent:
-        options = {"units": 64, "num_layers": 2, "dropout": 0.1, "return_sequences": True}
-        x = zoo.models.bidirectional(x.shape[1:], None, cell="gru", **options)(x)
+        x = zoo.models.bidirectional(
+            x.shape[1:],
+            None,
+            cell="gru",
+            units=64,
+            num_layers=2,
+            dropout=0.1,
+            return_sequences=True,
+        )(x)
     else:
         x = zoo.layers.Convolution(96, 7, pool=2)(x)
     return zoo.models.Network(waves, keras.layers.Dense(BLANK + 1)(x))

@@ -23,7 +23,7 @@ class LogMel(keras.Layer):
     """
 
     def __init__(
-        self, rate: int = 8000, frame: int = 256, hop: int = 80, bands: int = 32, **options: Config
+        self, rate: int = 8000, frame: int = 256, hop: int = 80, bands: int = 32, **options: object
     ) -> None:
         super().__init__(**options)
         self.rate = rate

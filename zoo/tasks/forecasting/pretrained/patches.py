@@ -81,7 +81,7 @@ class PatchNetwork(keras.Model):
     Its weights start at zero, as random ones are slow to make and nearly always replaced.
     """
 
-    def __init__(self, width: int = 256, depth: int = 4, **options: Config) -> None:
+    def __init__(self, width: int = 256, depth: int = 4, **options: object) -> None:
         super().__init__(**options)
         self.width = width
         self.depth = depth
@@ -117,8 +117,8 @@ class PatchNetwork(keras.Model):
         if _eager_calls[self] <= _CALLS_BEFORE_TRACING:
             return self.call(tensors).numpy()
         if self not in _traced:
-            call = weakref.WeakMethod(self.call)
-            function = layers.step_function(lambda tensors: call()(tensors))
+            network = weakref.proxy(self)  # or the graph would keep its own key alive
+            function = layers.step_function(lambda tensors: network.call(tensors))
             _traced[self] = function.get_concrete_function(_INPUTS)
         return _traced[self](tensors).numpy()
 

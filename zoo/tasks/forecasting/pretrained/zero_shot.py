@@ -1,6 +1,5 @@
 """From raw history to quantiles in its own units."""
 
-import functools
 import math
 from collections.abc import Callable, Iterator
 
@@ -38,8 +37,7 @@ def quantiles(
     neither on the other rows nor on its padding. `thorough` reads more of each row, and averages
     its forecast with that of its mirror image.
     """
-    predict = functools.partial(network, training=False)
-    return _quantiles(predict, tf.convert_to_tensor(history), seasons, horizon, thorough)
+    return _quantiles(network, tf.convert_to_tensor(history), seasons, horizon, thorough)
 
 
 def forecast(
@@ -103,6 +101,6 @@ def _batches(lengths: Array, horizon: int) -> Iterator[Array]:
     while start < len(order):
         candidates = patches[start : start + math.ceil(_PATCHES_A_BATCH / patches[start])]
         padding = np.cumsum(patches[start] - candidates)
-        size = np.count_nonzero(padding <= _PATCHES_WORTH_A_CALL)
+        size = int(np.count_nonzero(padding <= _PATCHES_WORTH_A_CALL))
         yield order[start : start + size]
         start += size
