@@ -138,7 +138,7 @@ def _is_known_class(part: Config) -> bool:
     found = vars(sys.modules[module]).get(name)
     if not isinstance(found, type) or not issubclass(found, _PARTS_OF_MODELS):
         return False
-    return not any(base.__name__ in _RUNS_CODE for base in found.__mro__)
+    return not any(issubclass(found, getattr(keras.layers, runner)) for runner in _RUNS_CODE)
 
 
 def _objects(config: object) -> Iterator[Config]:
