@@ -61,17 +61,27 @@ def graph_of(model: keras.Model) -> keras.Model | None:
 
 
 def calls_by_depth(graph: keras.Model) -> list[list[Call]]:
-    """The calls in a Functional model, from its inputs on. Those in one list are side by side."""
+    """The calls in a Functional model, from its inputs on. Those in one list are side by side.
+
+    Calls that only compute a mask for Keras to pass on are left out.
+    """
     GRAPHS.require()
-    levels = sorted(graph._nodes_by_depth.items(), reverse=True)
-    return [[_call(node) for node in nodes] for _, nodes in levels]
+    needed = {id(tensor) for tensor in graph.outputs}
+    levels = []
+    for _, nodes in sorted(graph._nodes_by_depth.items()):  # from the outputs back
+        used = (node for node in nodes if needed.intersection(map(id, node.output_tensors)))
+        if calls := [_call(node) for node in used]:
+            needed.update(id(tensor) for call in calls for tensor in call.inputs)
+            levels.append(calls)
+    return levels[::-1]
 
 
 def _call(node: Nested) -> Call:
+    """Keras 3.13 records the masks that travel with a layer's inputs as further inputs."""
+    masks = {id(getattr(tensor, "_keras_mask", None)) for tensor in node.input_tensors}
+    inputs = [tensor for tensor in node.input_tensors if id(tensor) not in masks]
     arguments = node.arguments
-    return Call(
-        node.operation, node.input_tensors, node.output_tensors, arguments.args, arguments.kwargs
-    )
+    return Call(node.operation, inputs, node.output_tensors, arguments.args, arguments.kwargs)
 
 
 def _check_layer_lists() -> None:
