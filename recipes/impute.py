@@ -80,8 +80,10 @@ def main(run: common.Run) -> None:
         axes.fill_between(test.index[hours], *bounds, color="tab:orange", alpha=0.2)
         axes.set(ylabel=column)
     axes.legend()
-    losses = (errors[model][: len(errors["best"])].stack().dropna() for model in ("best", "linear"))
-    verb = compare(*losses, independent=len(test) / LONGEST_GAP).verb
+    ours, theirs = (
+        errors[model][: len(errors["best"])].stack().dropna() for model in ("best", "linear")
+    )
+    verb = compare(ours, theirs, independent=len(test) / LONGEST_GAP).verb
     run.finish(
         imputer,
         f"On hidden blocks of later hours the Imputer {verb} linear interpolation: a mean absolute "

@@ -53,7 +53,8 @@ def detector_report(
 
     series = list(found.groupby(ids, sort=False)) if ids else [((), found)]
     series.sort(key=lambda pair: -pair[1]["alarm"].sum())
-    scores, channels = [], []
+    scores = []
+    channels: list[tuple[str, pd.DataFrame, str]] = []
     for key, rows in series[:_MOST_CHARTS]:
         name = "/".join(map(str, key))
         scores.append(_score_chart(name or "Score", rows, time))

@@ -48,7 +48,7 @@ def test_the_step_runs_the_gru_as_keras_does(detector, x):
     assert np.abs(outputs).max() > 0.1
     found = Trace.of(learned, model.get_weights(), clean, gains).error
     np.testing.assert_allclose(found[32:34], expected[32:34], atol=1e-4)
-    np.testing.assert_allclose(found[32:], expected[32:], atol=0.1)  # the gains then part a little
+    np.testing.assert_allclose(found[32:], expected[32:], atol=1e-3)
 
 
 def test_steps_chunks_and_batches_equal_predict(detector, table, x):
@@ -69,6 +69,18 @@ def test_steps_chunks_and_batches_equal_predict(detector, table, x):
     np.testing.assert_array_equal(chunk[..., 0], [scores[100:], scores[:-100]])
     assert stream.step(x[[100, 100]], state)[0].tolist() == [[scores[100]]] * 2
     np.testing.assert_array_equal(state["state"], before)
+
+
+def test_a_noisy_spell_is_forgotten(detector):
+    """The stream's noise level must come back down, whatever the network made of the spell."""
+    table = zoo.datasets.machine(16_000, 2, season=20, seed=5)
+    values = (
+        zoo.datasets.with_fault(table, "spike", "sensor_0", 15_900).iloc[:, 1:].to_numpy(copy=True)
+    )
+    values[500:2500] += np.random.default_rng(0).normal(0, 10, (2000, 2))
+    values[15_900, 0] += 0.5 * (values[15_900, 0] - table["sensor_0"][15_900])
+    scores, _ = zoo.Stream(detector).run(values[None])
+    assert scores[0, 15_900, 0] > 1
 
 
 def test_wrong_shapes_are_named(detector, x):

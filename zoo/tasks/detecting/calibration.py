@@ -85,7 +85,8 @@ def calibrate(
             strictness, 1
         )
 
-    sizes = np.where(normal, np.minimum(np.abs(trace.error), GAIN_CLIP), np.nan)
+    linear = Trace.of(learned, [], series, gains) if network else trace
+    sizes = np.where(normal, np.minimum(np.abs(linear.error), GAIN_CLIP), np.nan)
     usual = np.maximum(pd.DataFrame(sizes).mean().to_numpy(), 0.5)[:, None]
     differ = learned.least_gain < 0
     learned.usual_size = usual * np.where(differ, _GAIN_SLACK, 1)
@@ -183,7 +184,7 @@ def _limits(learned: Learned, channel: int, averages: Array, rate: float) -> Arr
 
 def _is_off(learned: Learned, channel: int, check: checks.Check) -> bool:
     if check.signal in ("joint_error", "joint_size"):
-        return np.count_nonzero(learned.joint[channel]) < 2
+        return bool(np.count_nonzero(learned.joint[channel]) < 2)
     if check.signal == "misfit":
         return not learned.relation[channel].any()
     return check.signal == "off_season" and not learned.seasonal[channel, 0]

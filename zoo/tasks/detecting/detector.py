@@ -32,6 +32,7 @@ _FEWEST_STEPS = 2 * LAGS  # that are past the warm-up, in each channel
 _MOST_READINGS = 400_000  # steps times channels, that `fit` learns from
 _SHORTEST_STRETCH = 2000  # of a series, when there are more readings than that
 _HELD_OUT = 0.25  # of each series, at its end
+_STEPS_A_CASE = 8  # errors come in runs, and the network's best epoch was picked on the same ones
 _HIGHEST_RATE = 0.1
 
 
@@ -196,7 +197,8 @@ class Detector(Task):
             model = copy_of(earlier) if earlier else network.build(trace.error.shape[1], self.units)
         network.train(driver, model, trace, held_out, self.budget, warm=earlier is not None)
         model = copy_of(model)
-        comparison = compare(*network.held_out_errors(model, trace, held_out))
+        ours, linear = network.held_out_errors(model, trace, held_out)
+        comparison = compare(ours, linear, independent=len(ours) / _STEPS_A_CASE)
         verdict = (
             f"On held-out steps the network {comparison.verb} the linear prediction "
             f"({comparison.change:+.1%} in error)"
@@ -250,7 +252,7 @@ def _latest(series: list[Array]) -> list[Array]:
 
 
 def _check_enough(series: list[Array], channels: tuple[str, ...]) -> None:
-    counts = sum(np.isfinite(values[LAGS:]).sum(axis=0) for values in series)
+    counts = np.sum([np.isfinite(values[LAGS:]).sum(axis=0) for values in series], axis=0)
     for channel in np.flatnonzero(counts < _FEWEST_STEPS)[:1]:
         raise ValueError(
             f"Column {channels[channel]!r} has {counts[channel]} readings after the first {LAGS} "

@@ -24,6 +24,9 @@ _SHARP_GAIN = 0.7  # the profile must cut the errors to this, as it lengthens th
 _FAULT = 6.0  # in noises
 _LEAST_NOISE = 1e-4  # of the spread: float32 exports could not follow anything finer
 _LEAST_SPREAD = 1e-2  # of a constant channel's value
+_LEAST_KEPT = 0.3  # of the windows: with fewer, the faults are how the channel behaves
+_DAY_BONUS = 0.05  # the calendar's day wins a near tie with another period
+_LENGTH_COST = 0.03  # and a period e times as long must fit better by this share
 _RIDGE = 1e-7
 _SAME_NOISE = 1.3  # series whose noises are within this ratio count as alike
 _FEWEST_ERRORS = 20
@@ -36,7 +39,7 @@ def learn_linear(series: list[Array], season: int | None, day: int | None) -> tu
     spread = np.array([_spread([s[:, c] for s in series], center[c]) for c in range(len(center))])
     series = [(s - center) / spread for s in series]
     period = _best_period(series, day) if season is None else season
-    seasonal = (_season_ratios(series, period) < _SEASON_GAIN) if period > 1 else center * 0 > 0
+    seasonal = (_season_ratios(series, period) < _SEASON_GAIN) & (period > 1)
     if not seasonal.any():
         period = NO_SEASON
     fits = [
@@ -86,9 +89,8 @@ def _best_period(series: list[Array], day: int | None) -> int:
     usable = sorted(period for period in periods if 1 < period <= longest)
 
     def mismatch(period: int) -> float:
-        """A long period must be clearly better, and the calendar's wins a near tie."""
-        sizes = _distance(series, period) * np.where(period == day, 0.95, 1)
-        return float(np.mean(np.log(sizes + _LEAST_NOISE))) + 0.03 * np.log(period)
+        size = np.mean(np.log(_distance(series, period) + _LEAST_NOISE))
+        return float(size + _LENGTH_COST * np.log(period) - _DAY_BONUS * (period == day))
 
     usable = [p for p in usable if (_season_ratios(series, p) < _SEASON_GAIN).any()]
     return min(usable, key=mismatch, default=1)
@@ -190,7 +192,7 @@ def _regress(series: list[Array]) -> tuple[Array, list[Array], Array]:
     jumps = np.abs(np.diff(table, axis=1))
     kept = jumps.max(axis=1, initial=0) <= 2 * _FAULT * robust_size(jumps[:, 0])
     for _ in range(3):
-        if kept.mean() < 0.3 if len(kept) else True:
+        if kept.sum() <= _LEAST_KEPT * len(kept):
             kept = np.ones(len(table), bool)
         gram = features[kept].T @ features[kept]
         gram += (_RIDGE * np.trace(gram) + _LEAST_NOISE**2) * np.eye(len(gram))

@@ -26,7 +26,7 @@ GAIN_CLIP = 2.0  # larger errors move the gain no further, so that a fault barel
 GAIN_STEPS = 2000  # how slowly the gain follows the noise
 _WILDEST = 1e9  # standardised readings are held within this, so that float32 cannot overflow
 _OUTLIER = 5.0  # in noises: a lone reading further off than this is not used to predict
-_LEVEL_STEPS = 100
+_LEVEL_STEPS = 100  # the span of the level that the network is told of
 _SQUASH = 3.0  # the network's inputs level off here
 _YOUNG_PROFILE = 0.25  # one cycle is a noisier profile than a median, by about this share
 _BLIND = 30.0  # the doubt that a missing channel casts on the checks that need it
@@ -41,7 +41,7 @@ _DEARER_MISSES = 10.0  # repeated near misses show a heavy tail, so caution make
 _CALM = 0.3  # of the hush: a weak alarm soon after another belongs to that fault
 _CAUTION_STEPS = 5000  # a limit that near misses have raised sinks back over about this many
 _RECORD_STEPS = 2000  # the experience at which the margins hold; with less, records are cheaper
-_MOST_MATURITY = 1.5
+_MOST_MATURITY = 1.5  # and with more, the margins shrink by no more than this
 _RECORD_BAR = 2.0  # a record must be this many times the one just before to be news again
 _TINY = 1e-6
 
@@ -67,7 +67,7 @@ class Outcome:
 def layout(learned: Learned, network: list[Array]) -> dict[str, tuple[int, int]]:
     """The parts of the state, and their shapes. A new stream's are all zeros."""
     widths = {
-        "gain": 1,  # the logarithm of this stream's noise over the learned noise
+        "gain": 1,  # the log of this stream's noise over the learned; first, as `Trace` sets it
         "age": 1,  # steps since the channel's first reading
         "gap": 1,  # missing readings in a row
         "doubt": 1,  # steps until the last gap is forgotten
@@ -222,10 +222,14 @@ class _Step:
         new.last = ops.where(known > 0, value, old.last)
 
     def _follow_noise(self, trust: Tensor) -> None:
+        """By the linear error: the network's correction grows with the gain, and would feed it."""
         ops, learned, old = self.ops, self.learned, self.old
-        excess = ops.minimum(ops.absolute(self.new.error), GAIN_CLIP) / learned.usual_size - 1
+        excess = (
+            ops.minimum(ops.absolute(self.new.linear_error), GAIN_CLIP) / learned.usual_size - 1
+        )
         steps = ops.maximum(old.age - learned.warm_up, 0.0) + learned.gain_prior
-        change = ops.flag(trust > 0.99) * excess / ops.minimum(steps, GAIN_STEPS)
+        is_normal = ops.flag(trust > 0.99) * ops.flag(old.hush < 1)
+        change = is_normal * excess / ops.minimum(steps, GAIN_STEPS)
         change = change * (1.0 * (learned.gain_prior < NEVER))  # in `fit`, the gains are given
         self.new.gain = ops.maximum(old.gain + change, learned.least_gain)
 

@@ -9,6 +9,7 @@ from zoo._types import Array
 
 _TAIL_SHARES = np.array([0.5, 0.1, 0.02])  # each a fifth of the one before
 _LEAST_RATIO = 0.9  # of one stride to the last. A Gaussian's is near this, an exponential's 1
+_LEAST_STRIDE = 0.65  # the second stride over the first, for a Gaussian less a little
 _MOST_RATIO = 1.7  # that of Student's t with 3 degrees of freedom
 _MOST_RATIO_OF_AVERAGES = 1.2
 _RATIO_GROWTH = 1.2  # the ratio is this much larger far out than where it can be measured
@@ -51,7 +52,7 @@ def tail_limit(average: Array, share: float, is_average: bool) -> float:
     further = np.sum(
         ratio ** np.arange(1, strides + 1) * np.minimum(strides - np.arange(strides), 1)
     )
-    limit = quantiles[-1] + max(second, 0.65 * first) * further
+    limit = quantiles[-1] + max(second, _LEAST_STRIDE * first) * further
     return float(limit * (1 + _FEW_SAMPLES / math.sqrt(_independent(average))))
 
 

@@ -60,7 +60,7 @@ class Gaps:
 
     def over(self, rng: np.random.Generator, steps: int, columns: int) -> Array:
         """(steps, columns): blocks along a whole series."""
-        skipped = rng.integers(self.window)
+        skipped = int(rng.integers(self.window))
         windows = (steps + skipped) // self.window + 1
         return self.blocks(rng, windows, columns).reshape(-1, columns)[skipped:][:steps]
 

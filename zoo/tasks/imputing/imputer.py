@@ -229,7 +229,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, Task):
         scores = {name: saved.arrays[name] for name in ("hidden", "linear", "network", "used")}
         self.scores_ = pd.DataFrame(scores, pd.Index(self.columns_, name="column"))
         self.n_features_in_ = len(state["features"])
-        vars(self).pop("feature_names_in_", None)
+        if hasattr(self, "feature_names_in_"):
+            delattr(self, "feature_names_in_")
         if None not in state["features"]:
             self.feature_names_in_ = np.array(state["features"], object)
         self.models_ = saved.models
