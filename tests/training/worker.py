@@ -40,7 +40,7 @@ def forecast():
     wave = pd.Series(10 * np.sin(np.arange(120) * np.pi / 3) + rng.normal(0, 0.1, 120))
     model = zoo.Forecaster(3, model="gru", budget=0.1, strategy=strategy, verbose=False).fit(wave)
     if chief:
-        saved = zoo.load(model.save(f"{folder}/{name}-task"))
+        saved = zoo.load(model.save(f"{folder}/{name}-task", history=True))
         np.savez(f"{folder}/{name}-forecaster.npz", y=saved.predict()["forecast"])
 
 
