@@ -13,6 +13,9 @@ from . import festivals
 from .festivals import Mark
 from .terms import Term
 
+_ELASTICITY = 1.5  # the size that is usual for a price
+_ANY = 4.0  # times the base, or its spread
+
 
 @dataclasses.dataclass(frozen=True)
 class Design:
@@ -61,6 +64,11 @@ class Design:
         """Columns of one family are likely to have effects of one size."""
         labels = [repr(term) for term in self.terms] + [repr(mark[1:]) for mark in self.marks]
         return np.unique(labels, return_inverse=True)[1]
+
+    def plausible(self) -> Array:
+        """How large each column's effect may be expected to be, before any evidence."""
+        sizes = [_ELASTICITY * term.spread if term.relative else _ANY for term in self.terms]
+        return np.array(sizes + [_ANY] * len(self.marks))
 
     def subset(self, kept: Array) -> "Design":
         of_terms, of_marks = np.split(kept, [len(self.terms)])

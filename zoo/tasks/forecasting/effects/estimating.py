@@ -61,7 +61,7 @@ def fit_effects(
         table.append([])
         for target, found in enumerate(pools):
             y = _history(panel, series, target)
-            own = found.effects_of(_evidence(panel, layout, y, x, multiplicative[target]))
+            own = found.effects_of(_evidence(panel, layout, design, y, x, multiplicative[target]))
             table[-1].append(own if multiplicative[target] else own * unit_of(y))
     return Effects(design, multiplicative, panel.names, np.array(table)), sorted(certain)
 
@@ -83,9 +83,11 @@ def _season(panel: Panel, layout: Layout, steps: int) -> int:
     return max((season for season in seasons if _SEASONS_TO_COMPARE * season <= steps), default=1)
 
 
-def _evidence(panel: Panel, layout: Layout, y: Array, x: Array, multiplicative: bool) -> Evidence:
+def _evidence(
+    panel: Panel, layout: Layout, design: Design, y: Array, x: Array, multiplicative: bool
+) -> Evidence:
     season = _season(panel, layout, len(y))
-    return gather(y[-_MOST_STEPS:], x[-_MOST_STEPS:], season, multiplicative)
+    return gather(y[-_MOST_STEPS:], x[-_MOST_STEPS:], season, multiplicative, design.plausible())
 
 
 def _pooled(
@@ -103,9 +105,9 @@ def _pooled(
     for series in sample:
         x, y = design.history_of(panel, series), _history(panel, series, target)
         for form in forms:
-            evidence[form].append(_evidence(panel, layout, y, x, form))
+            evidence[form].append(_evidence(panel, layout, design, y, x, form))
     best = min(forms, key=lambda form: sum(one.misfit for one in evidence[form]))
-    return best, pool(evidence[best], design.families())
+    return best, pool(evidence[best], design.families(), design.plausible())
 
 
 def _leading_terms(panel: Panel, layout: Layout) -> list[Term]:

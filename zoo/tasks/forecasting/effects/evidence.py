@@ -13,14 +13,13 @@ from zoo._types import Array
 
 _SEASONS_AROUND = 9  # a value's own, and four on each side
 _STEPS_AROUND = 17  # where there is no season
-_LEAST_GAIN = 0.05
+_DEEPEST_DIP = 0.7  # of a lasting effect: nearer to -1, any level would seem to prove it exactly
 _MOST_PERSISTENCE = 0.98
 _LEAST_NOISE = 1e-4  # of the series' size, so that exact data does not give endless precision
 _FEWEST_STEPS = 4
 _ROUNDS = 4
 _LEFT_BY_SMOOTHING = 0.85  # of the degrees of freedom
 _STOCK_OUT = 10  # times the usual run of zeros
-_WEAK_PRIOR = 0.25  # the precision that keeps a series' own estimates finite
 
 
 @dataclasses.dataclass
@@ -61,8 +60,11 @@ def whitened(x: Array, persistence: float) -> Array:
     return x[1:] - persistence * x[:-1]
 
 
-def gather(y: Array, x: Array, season: int, multiplicative: bool) -> Evidence:
-    """For y = base * (1 + x @ b), or y = base + unit * (x @ b), by Gauss-Newton steps."""
+def gather(y: Array, x: Array, season: int, multiplicative: bool, plausible: Array) -> Evidence:
+    """For y = base * (1 + x @ b), or y = base + unit * (x @ b), by Gauss-Newton steps.
+
+    `plausible` is the size of each effect within which those steps are kept.
+    """
     columns, unit = x.shape[1], unit_of(y)
     known = ~np.isnan(y) & ~_out_of_stock(y)
     if not unit > 0 or known.sum() < _FEWEST_STEPS:
@@ -72,8 +74,8 @@ def gather(y: Array, x: Array, season: int, multiplicative: bool) -> Evidence:
     effects = np.zeros(columns)
     for _ in range(_ROUNDS):
         if multiplicative:
-            gain = np.maximum(1 + x @ effects, 0)
-            gain_around = np.maximum(1 + x_around @ effects, _LEAST_GAIN)
+            effects = effects / max(-(x_around @ effects).min() / _DEEPEST_DIP, 1)
+            gain, gain_around = np.maximum(1 + x @ effects, 0), 1 + x_around @ effects
             base = np.maximum(y_around, 0) / gain_around
             errors = y - base * gain
             slopes = base[:, None] * (x - (gain / gain_around)[:, None] * x_around)
@@ -92,7 +94,7 @@ def gather(y: Array, x: Array, season: int, multiplicative: bool) -> Evidence:
         noise = residuals @ residuals / max(freedom, usable.sum() / 4, 1) + _LEAST_NOISE**2
         precision = products / noise
         score = slopes.T @ residuals / noise + precision @ effects
-        effects = np.linalg.solve(precision + _WEAK_PRIOR * np.eye(columns), score)
+        effects = np.linalg.solve(precision + np.diag(plausible**-2.0), score)
 
     credit = 1 / np.sqrt(_chance_agreement(slopes, residuals))
     discounted = precision * np.outer(credit, credit)
