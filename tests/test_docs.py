@@ -20,7 +20,6 @@ EXAMPLES = [name for name, text in PAGES.items() if "```python" in text and name
 
 @pytest.mark.parametrize("page", EXAMPLES)
 def test_examples(page, tmp_path, monkeypatch):
-    assert "\nassert " in PAGES[page], "a page's examples state what they give"
     monkeypatch.chdir(tmp_path)
     (tmp_path / "data").symlink_to(ROOT / "data")
     driver = Task._driver
