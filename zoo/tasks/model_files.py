@@ -14,7 +14,7 @@ import zoo.models  # noqa: F401  (registers zoo's layers with Keras)
 from zoo._types import Config
 from zoo.training.driver import borrowed_generators
 
-from . import registry
+from . import older_keras, registry
 
 _FREE_BYTES = 1 << 28  # an archive may unpack to this, plus `_MOST_EXPANSION` times its own size
 _MOST_EXPANSION = 100
@@ -72,10 +72,10 @@ def load_model(path: Path) -> keras.Model:
             "opened uncompiled: call compile before training it.",
             stacklevel=3,
         )
-    with borrowed_generators():
+    with borrowed_generators(), older_keras.readable(path) as file:
         try:
             # An absolute path cannot be taken for an address to download from.
-            return keras.saving.load_model(path.absolute(), compile=not in_training, safe_mode=True)
+            return keras.saving.load_model(file.absolute(), compile=not in_training, safe_mode=True)
         except (TypeError, LookupError, AttributeError) as error:
             raise ValueError(
                 f"{path} is damaged, or is from another release of Keras: {str(error)[:300]}"

@@ -27,7 +27,9 @@ _MISSES_TO_SEE = 10  # for a quantile to be read off; rarer ones are extrapolate
 _TAIL_FREEDOM = 4  # as in Student's t with this many degrees of freedom
 
 
-def judge(predictor: Predictor, panel: Panel, held: HeldOut, prior: Weights) -> Blend:
+def judge(
+    predictor: Predictor, panel: Panel, held: HeldOut, prior: Weights, mean_prior: Weights
+) -> Blend:
     """`panel` has no effects left in it, and `predictor` applies none."""
     layout = predictor.layout
     each = predictor.run_members(panel, held.series, held.origins)
@@ -42,7 +44,7 @@ def judge(predictor: Predictor, panel: Panel, held: HeldOut, prior: Weights) -> 
         return {name: (getattr(one, part) - actual) / units for name, one in each.items()}
 
     median = _weights(errors("median"), prior, evidence, squared=False)
-    mean = _weights(errors("mean"), prior, evidence, squared=True)
+    mean = _weights(errors("mean"), mean_prior, evidence, squared=True)
     members = predictor.members
     intervals = _shares({name: median[name] for name in median if members[name].trust}) or prior
     blend = Blend(median, mean, intervals, [1.0] * (len(layout.quantiles) // 2), 1.0)

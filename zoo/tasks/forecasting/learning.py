@@ -12,6 +12,7 @@ from zoo.training.driver import Driver, copy_of
 
 from .blending import Blend, Weights
 from .effects import fit_effects
+from .guards import SPARSE_SHARE
 from .holdout import HeldOut, hold_out
 from .judging import judge
 from .layout import Layout
@@ -29,7 +30,8 @@ _STEPS_THAT_PAY_WITH_COVARIATES = 1_500  # unless it can read columns that no ot
 _LONGEST_PAYING_HORIZON = 1_000
 _STEPS_JUDGED = 200_000  # of history that the pretrained network reads to be judged
 _GUARDED_WINDOW = 512  # steps from which the rules in `guards` decide
-_BLENDED_BASELINES = ("naive", "seasonal_naive", "drift", "seasonal_drift", "recent_average")
+_PLAIN_AVERAGE = "recent_average"
+_BLENDED_BASELINES = ("naive", "seasonal_naive", "drift", "seasonal_drift", _PLAIN_AVERAGE)
 _PRIOR_WITH_NETWORKS = {"pretrained": 0.65, "network": 0.25, "dense": 0.1}
 
 Members = dict[str, Member]
@@ -176,9 +178,9 @@ class Learner:
     def _judged(self, predictor: Predictor, base: Panel, held: HeldOut, prior: Weights) -> Blend:
         read = min(predictor.layout.window, np.median(base.lengths)) * predictor.layout.targets
         most = min(_STEPS_JUDGED / read, 4 * held.independent)
-        return judge(
-            dataclasses.replace(predictor, effects=None), base, held.thinned(int(most)), prior
-        )
+        plain = dataclasses.replace(predictor, effects=None)
+        mean_prior = _prior_for_means(predictor.members, base, prior)
+        return judge(plain, base, held.thinned(int(most)), prior, mean_prior)
 
     def _first_round(self, members: Members, base: Panel, held: HeldOut, gentle: bool) -> None:
         if trained := _trained(members):
@@ -192,6 +194,16 @@ class Learner:
         for name, member in members.items():
             if isinstance(member, Linear):
                 members[name] = Linear.fit(member.layout, base, self.driver.rng(3))
+
+
+def _prior_for_means(members: Members, panel: Panel, prior: Weights) -> Weights:
+    """A mean that is read off quantiles is rough where most of them are zero, and a plain average
+    of sparse demand is hard to beat. So there the two start level."""
+    zeros = np.count_nonzero(panel.y == 0) / np.count_nonzero(~np.isnan(panel.y))
+    if zeros < SPARSE_SHARE or _PLAIN_AVERAGE not in members:
+        return prior
+    halved = {name: weight / 2 for name, weight in prior.items()}
+    return halved | {_PLAIN_AVERAGE: halved.get(_PLAIN_AVERAGE, 0) + 0.5}
 
 
 def _can_be_fitted(held: HeldOut, layout: Layout) -> bool:
