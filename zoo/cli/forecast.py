@@ -89,13 +89,15 @@ def _report_and_totals(
     from zoo.tasks.forecasting.totals import Totals
 
     outlook = forecaster.outlook()
-    totals = Totals(forecaster.predictor_, outlook)
-    whole = len(totals.outlook.series) == len(outlook.series)
+    parts = outlook.without_totals()
+    totals = Totals(forecaster.predictor_, parts)
+    whole = len(totals.outlook.series) == len(parts.series)
     notes = [*roles(outlook.panel), *forecaster.notes_, *forecast.attrs["notes"]]
+    notes += parts.notes[len(outlook.notes) :]
     page = forecast_report(
         f"Forecast of {Path(args.file).name}",
-        outlook.panel,
-        forecast,
+        parts.panel,
+        forecast.merge(parts.panel.keys) if parts is not outlook else forecast,
         forecaster.predictor_.layout.levels,
         totals=totals.table((), cumulative=False) if whole else None,
         running_totals=totals.table((), cumulative=True) if whole else None,

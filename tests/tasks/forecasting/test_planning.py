@@ -193,3 +193,30 @@ def test_the_commands(tmp_path, capsys):
     assert f" {error:.4g} " in printed.err and "The previous forecast" in printed.err
     main(["predict", str(out), this, "--explain", "--decimal", "."])
     assert capsys.readouterr().out.startswith("item,day,forecast,base,price")
+
+
+def test_a_huge_promotion_is_no_typing_error():
+    promo = np.isin(np.arange(207), (60, 130, 203))
+    table = daily(np.random.default_rng(0).poisson(np.where(promo, 400, 20)), promo=promo * 1)
+    model = forecaster(7, model="pretrained").fit(hidden(table, 7)[0], target="y", future="promo")
+    assert_allclose(model.predict()["forecast"], np.where(promo, 400, 20)[200:], rtol=0.2)
+    assert "read as missing" not in " ".join(model.notes_)
+
+
+@pytest.mark.parametrize(("day", "name"), [(24, "Christmas Eve"), (25, "Christmas Day")])
+def test_a_holiday_goes_to_its_own_name_whatever_weekdays_it_had(day, name):
+    """Christmas Eve was at a weekend in both years of the history."""
+    days = pd.date_range("2022-01-01", "2024-12-20")
+    rate = np.where((days.month == 12) & (days.day == day), 600, 200)
+    table = pd.DataFrame({"day": days, "y": np.random.default_rng(0).poisson(rate)})
+    reasons = forecaster(6, model="pretrained", holidays="US").fit(table).explain().set_index("day")
+    assert reasons.loc[f"2024-12-{day}", name] == pytest.approx(400, rel=0.15)
+
+
+def test_totals_are_not_counted_twice():
+    sizes = {"a": 10.0, "b": 20.0, "TOTAL": 30.0}
+    table = pd.concat(daily(np.full(30, size), item=item) for item, size in sizes.items())
+    model = forecaster(2, model="pretrained").fit(table, id="item")
+    assert_allclose(model.predict(by=())["forecast"], 30)
+    with pytest.raises(ValueError, match="holds sums"):
+        model.review(model.predict(cumulative=True), table)

@@ -18,13 +18,13 @@ from ..base import Task
 from ..saving import Saved
 from . import explaining, exporting, reconciling, remarks, storing
 from .coverage import Coverage
+from .effects import base_of
 from .holdout import hold_out
 from .learning import Learner
 from .outlook import Outlook, has_ended
 from .predictor import Predictor, interval_names
 from .settings import Builder, Settings, Sign
 from .totals import Totals
-from .wild import without_wild_values
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -153,8 +153,9 @@ class Forecaster(Task):
             table = outlook.table(reported, predictor.layout.horizon)
             notes = [*outlook.notes, *remarks.on_forecast(predictor, outlook, estimate, reported)]
         else:
-            totals = Totals(predictor, outlook)
+            totals = Totals(predictor, outlook if by is None else outlook.without_totals())
             table, notes = totals.table(by, cumulative), totals.outlook.notes
+            table.attrs["summed"] = True
         table.attrs["notes"] = notes
         return table
 
@@ -219,7 +220,7 @@ class Forecaster(Task):
             notes += panel.notes
             notes += self.coverage_.check_history(outlook.panel, predictor.layout, self.window_)
             if predictor.guarded:
-                notes += without_wild_values(outlook.panel, self.season_)[1]
+                notes += base_of(outlook.panel, predictor.effects, self.season_)[1]
         notes += [*outlook.notes, *remarks.on_covariates(predictor, outlook)]
         return dataclasses.replace(outlook, notes=notes)
 

@@ -11,7 +11,7 @@ from zoo.series.panel import Panel
 from zoo.training.driver import Driver, copy_of
 
 from .blending import Blend, Weights
-from .effects import fit_effects
+from .effects import base_of, fit_effects
 from .guards import SPARSE_SHARE
 from .holdout import HeldOut, hold_out
 from .judging import judge
@@ -22,7 +22,6 @@ from .network import network
 from .predictor import Predictor
 from .settings import Builder, Settings
 from .tuning import fine_tune
-from .wild import without_wild_values
 
 _FEWEST_STEPS = 12  # over all series, before anything can be fitted
 _STEPS_THAT_PAY = 20_000  # before a trained network adds to the pretrained one,
@@ -75,8 +74,7 @@ class Learner:
         with self.driver.building():
             members = {name: _copied(member) for name, member in earlier.members.items()}
         predictor = dataclasses.replace(earlier, layout=layout, members=members)
-        base, notes = without_wild_values(panel, layout.season)
-        base = predictor.effects.base_of(base) if predictor.effects else base
+        base, notes = base_of(panel, predictor.effects, layout.season)
         self.notes += notes
         held = hold_out(base, layout.horizon)
         if not _can_be_fitted(held, layout):
@@ -99,13 +97,10 @@ class Learner:
 
         A named model reads the covariates itself.
         """
-        base, notes = without_wild_values(panel, layout.season)
+        settings = self.settings
+        effects, certain = fit_effects(panel, layout, settings.holidays, not settings.is_named)
+        base, notes = base_of(panel, effects, layout.season)
         self.notes += notes
-        effects, certain = fit_effects(
-            base, layout, self.settings.holidays, covariates=not self.settings.is_named
-        )
-        if effects:
-            base = effects.base_of(base)
         blend = Blend({}, {}, {}, [], 1.0)
         return base, Predictor(layout, {}, blend, effects, self.settings.nonnegative), certain
 

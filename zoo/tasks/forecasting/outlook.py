@@ -9,9 +9,12 @@ import pandas as pd
 from zoo._types import Array, Arrays
 from zoo.series.calendar import stamp_text
 from zoo.series.panel import Panel
+from zoo.text.folding import fold_label
 
 from . import newcomers, reconciling
 from .predictor import Predictor, moved
+
+_NAMES_OF_TOTALS = ("total", "totals", "subtotal", "grand total")
 
 
 def share_their_dates(panel: Panel, horizon: int) -> bool:
@@ -57,6 +60,12 @@ class Outlook:
         behind = (origins - self.panel.lengths >= horizon) & (self.panel.lengths > 0)
         aligned = dataclasses.replace(self, origins=origins)
         return aligned._without(behind, "ended before the others, and are left out of the sums")
+
+    def without_totals(self) -> "Outlook":
+        """For sums over series, which would count a series named Total twice."""
+        ids = self.panel.keys.astype(str).map(fold_label)
+        totals = ids.isin(_NAMES_OF_TOTALS).any(axis=1).to_numpy()
+        return self._without(totals & ~totals.all(), "are totals, and are left out of the sums")
 
     def _without(self, dropped: Array, reason: str) -> "Outlook":
         if not dropped.any():

@@ -13,6 +13,8 @@ from .predictor import interval_names
 
 def located(previous: pd.DataFrame, panel: Panel, layout: Layout) -> tuple[Array, Array, Arrays]:
     """The series that both have, their origins, and the forecast as (series * targets, horizon)."""
+    if previous.attrs.get("summed"):
+        raise ValueError("The previous forecast holds sums. Give one without by= or cumulative=.")
     columns = panel.schema.columns
     previous = previous.rename(columns=_as_written)
     time = columns.time or "step"

@@ -16,6 +16,7 @@ from scipy import sparse
 from zoo._types import Array, Arrays
 from zoo.series.panel import Panel
 
+from .effects import base_of
 from .members import Pretrained
 from .origins import history_at
 from .predictor import Predictor
@@ -47,7 +48,7 @@ def corrections(
     member = _group_forecaster(predictor)
     if member is None or len(panel.lengths) < _FEWEST_SERIES or not movable.any():
         return found
-    base = predictor.effects.base_of(panel) if predictor.effects else panel
+    base = base_of(panel, predictor.effects, predictor.layout.season)[0]
     ends = panel.starts[series] + origins
     for end in np.unique(ends):
         together = np.flatnonzero((ends == end) & (panel.lengths[series] > 0))

@@ -12,6 +12,7 @@ from zoo.series.columns import Names, match_names
 from zoo.series.panel import Panel
 
 from . import paths
+from .effects import base_of
 from .origins import history_at
 from .outlook import Outlook, forecast_table
 from .predictor import Predictor, interval_names, restored
@@ -30,7 +31,7 @@ class Totals:
         self.means = np.nan_to_num(restored(estimate, estimate["mean"])).reshape(shape)
         self.deviations = np.nan_to_num(estimate["deviation"] * estimate["gain"]).reshape(shape)
         self.signed = (estimate["floor"] < 0).reshape(-1, layout.targets, 1)
-        self.base = predictor.effects.base_of(outlook.panel) if predictor.effects else outlook.panel
+        self.base = base_of(outlook.panel, predictor.effects, layout.season)[0]
 
     def table(self, by: Names | None, cumulative: bool) -> pd.DataFrame:
         """With `by=None`, each series is a group of its own."""

@@ -14,8 +14,8 @@ from .origins import history_at
 _STEPS_AT_ONCE = 1 << 20
 
 
-def without_wild_values(panel: Panel, season: int) -> tuple[Panel, list[str]]:
-    """The panel with its wild values missing, and a note if it had any."""
+def without_wild_values(panel: Panel, season: int, given: Panel) -> tuple[Panel, list[str]]:
+    """The panel with its wild values missing, and a note that quotes one as it was `given`."""
     found = []
     series = np.flatnonzero(panel.lengths)
     for part in buckets.by_length(panel.lengths, series, _STEPS_AT_ONCE // panel.y.shape[1]):
@@ -35,6 +35,7 @@ def without_wild_values(panel: Panel, season: int) -> tuple[Panel, list[str]]:
     where = f" in series {panel.names[one]}" if panel.schema.columns.id else ""
     note = (
         f"{len(found):,} value(s) lie far outside all the others and are read as missing, such as "
-        f"{panel.y[panel.offsets[one] + step, target]:g} at {when}{where}."
+        f"{given.y[panel.offsets[one] + step, target]:g} at {when}{where}. If an event caused "
+        "them, mark it in a future= (--future) column."
     )
     return dataclasses.replace(panel, y=y), [note]

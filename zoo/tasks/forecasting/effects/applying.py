@@ -11,6 +11,7 @@ from zoo.series.panel import Panel
 
 from ..layout import Layout
 from ..moments import known_mean, missing_where
+from ..wild import without_wild_values
 from .design import Design
 from .evidence import unit_of
 
@@ -81,7 +82,7 @@ class Effects:
         base = (history - shifts) / tf.maximum(gains, _LEAST_GAIN)
         return missing_where(gains < _LEAST_GAIN, base)
 
-    def base_of(self, panel: Panel) -> Panel:
+    def removed_from(self, panel: Panel) -> Panel:
         """The panel with the effects taken out of every series' history."""
         y = panel.y.copy()
         for series, name in enumerate(panel.names):
@@ -96,3 +97,8 @@ class Effects:
             gains, shifts = np.where(multiplies, 1 + totals, 1), np.where(multiplies, 0, totals)
             history[:] = self.removed(history, gains, shifts)
         return dataclasses.replace(panel, y=y)
+
+
+def base_of(panel: Panel, effects: Effects | None, season: int) -> tuple[Panel, list[str]]:
+    """What members forecast: the panel without effects or wild values, and a note on the latter."""
+    return without_wild_values(effects.removed_from(panel) if effects else panel, season, panel)

@@ -10,6 +10,7 @@ from zoo.series.panel import Panel
 
 from ..guards import SPARSE_SHARE
 from ..layout import Layout
+from ..wild import without_wild_values
 from . import festivals
 from .applying import Effects
 from .design import Design
@@ -31,9 +32,12 @@ def fit_effects(
     panel: Panel, layout: Layout, place: str | None, covariates: bool
 ) -> tuple[Effects | None, list[int]]:
     """The effects, if anything can have one, and the known-future columns that surely do."""
+    if place is None and not (covariates and panel.past.size + panel.future.size):
+        return None, []
+    tame, _ = without_wild_values(panel, layout.season, panel)
     terms, marks = [], []
     if covariates:
-        terms = terms_of(panel, "future") + _leading_terms(panel, layout)
+        terms = terms_of(panel, "future") + _leading_terms(tame, layout)
     if place is not None:
         ends = panel.starts + panel.lengths
         calendar = panel.schema.calendar
@@ -42,6 +46,7 @@ def fit_effects(
     if not len(design):
         return None, []
 
+    panel = _with_explained_values(tame, panel, design)
     sample = _sample(panel, min(_POOLED_SERIES, _POOLED_WEIGHTS // len(design) ** 2 + 1))
     pooled = [_pooled(panel, layout, design, sample, target) for target in range(layout.targets)]
     multiplicative, pools = [form for form, _ in pooled], [found for _, found in pooled]
@@ -64,6 +69,20 @@ def fit_effects(
             own = found.effects_of(_evidence(panel, layout, design, y, x, multiplicative[target]))
             table[-1].append(own if multiplicative[target] else own * unit_of(y))
     return Effects(design, multiplicative, panel.names, np.array(table)), sorted(certain)
+
+
+def _with_explained_values(tame: Panel, panel: Panel, design: Design) -> Panel:
+    """Put back the wild values that come with most steps of some promotion or holiday."""
+    y = tame.y.copy()
+    wild = np.isnan(y) & ~np.isnan(panel.y)
+    for series in np.flatnonzero(np.logical_or.reduceat(wild.any(axis=1), panel.offsets[:-1])):
+        unusual = np.abs(design.history_of(panel, series)) >= 1
+        span = slice(panel.offsets[series], panel.offsets[series] + len(unusual))
+        together = unusual.T.astype(int) @ wild[span]
+        explains = 2 * together > unusual.sum(axis=0)[:, None]
+        explains[len(design.terms) :] &= together[len(design.terms) :] > 1  # marks are many
+        y[span] = np.where(unusual @ explains, panel.y[span], y[span])
+    return dataclasses.replace(panel, y=y)
 
 
 def _history(panel: Panel, series: int, target: int) -> Array:

@@ -33,13 +33,25 @@ class _Days(NamedTuple):
 
 
 def marks_between(place: str, calendar: Calendar, first: int, last: int) -> list[Mark]:
-    """Every mark that may fall between these positions."""
+    """The marks that can be told apart between these positions.
+
+    Of those that always fall together, the plainest stands for all: Christmas Day rather than the
+    day after Christmas Eve, and Christmas Day rather than Christmas Day at a weekend.
+    """
     if not calendar.duration:
         raise ValueError(
             "holidays= (--holidays) needs dates, and the time column holds plain numbers. Name a "
             "column of dates with time= (--time), or leave holidays out."
         )
     days = _days(place, *_years(_day_numbers(calendar, np.array([first, last]))))
+    marks = sorted(_all_marks(days, calendar), key=lambda m: (m.when == "weekend", abs(m.offset)))
+    daily = np.arange(first, last, max(calendar.steps_in(DAY), 1))
+    falls = np.packbits(indicators(place, marks, calendar, daily) > 0, axis=0)
+    distinct = np.sort(np.unique(falls, axis=1, return_index=True)[1])
+    return [marks[column] for column in distinct if falls[:, column].any()]
+
+
+def _all_marks(days: _Days, calendar: Calendar) -> list[Mark]:
     if calendar.duration > DAY:  # a week's stamp may be its first day or its last
         offsets = (-1, 0, 1) if calendar.duration <= WEEK else (0,)
         names = days.public | days.customs
