@@ -46,7 +46,7 @@ class Assembly:
         if self.schema.absent == "zero" and (filled := history & real & ~has_row).any():
             y[filled] = 0
             self.notes.append(f"Filled {counted(filled.sum(), 'step')} that had no row with 0.")
-        self._describe(y, history & real)
+        self._describe(y, history & real, has_row)
 
         places = np.full(table_rows, -1)
         places[rows.places[self.inside]] = self.slots[self.inside]
@@ -140,10 +140,16 @@ class Assembly:
         shift = np.repeat(self.starts - self.offsets[:-1], self.sizes)
         return self.schema.calendar.exists(np.arange(self.offsets[-1]) + shift)
 
-    def _describe(self, y: Array, history: Array) -> None:
+    def _describe(self, y: Array, history: Array, has_row: Array) -> None:
         notes, ends = self.notes, self.ends[self.lengths > 0]
         if missing := (np.isnan(y).any(axis=1) & history).sum():
-            notes.append(f"A value is missing at {missing:,} of {counted(history.sum(), 'step')}.")
+            note = f"A value is missing at {missing:,} of {counted(history.sum(), 'step')}."
+            if self.schema.absent != "zero" and (rowless := (history & ~has_row).sum()):
+                note += (
+                    f" There is no row for {rowless:,} of them; if that means zero, as in a list "
+                    'of sales, pass absent="zero" (--absent zero).'
+                )
+            notes.append(note)
         blank = (self.ends - self.last_observed).max()
         if blank and self.schema.absent != "zero":
             notes.append(

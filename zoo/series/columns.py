@@ -1,5 +1,6 @@
 """Which column of a table plays which part: time, id, target and covariates."""
 
+import math
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -107,14 +108,21 @@ def time_in_labels(table: LongTable, names: list[str]) -> str | None:
         if is_numeric_dtype(column) or column.hasnans or column.dtype.kind == "m":
             continue
         runs = column[column != column.shift()]
-        if len(runs) < max(len(column) / 2, _LEAST_LABELS):
+        if len(runs) < max(math.sqrt(len(column)), _LEAST_LABELS):
             continue  # a label that stays for many rows names a series
+        labels = runs.drop_duplicates()
+        numbers = numbers_in_labels(labels) if len(runs) >= len(column) / 2 else None
+        if numbers is None and _count_down(sample_of(labels)):
+            raise ValueError(
+                f"The labels in column {name!r} run backwards, from {labels.iloc[0]!r} to "
+                f"{labels.iloc[-1]!r}. Put the oldest row first, or add a column of dates. If they "
+                "are not times, remove the column or name it in id= (--id)."
+            )
         if (month_numbers(sample_of(runs.head(100))).diff() % 12 == 11).mean() > 0.5:
             raise ValueError(
                 f"The months in column {name!r} run backwards, and have no year. Put the oldest "
                 "row first, or add a column of dates and name it with time= (--time)."
             )
-        numbers = numbers_in_labels(runs.drop_duplicates())
         if numbers is None or len(numbers) < _LEAST_LABELS or numbers.is_monotonic_increasing:
             continue
         if numbers.is_monotonic_decreasing or numbers.sort_values().diff().nunique() == 1:
@@ -123,6 +131,19 @@ def time_in_labels(table: LongTable, names: list[str]) -> str | None:
         if table.cells[name].dtype.kind in "iufm":
             return name
     return None
+
+
+def _count_down(labels: pd.Series) -> bool:
+    """Whether the numbers in labels fall, with the year first ("FY24 P07") or last ("P07 FY24")."""
+    found = labels.astype(str).str.findall(r"\d+")
+    if len(labels) < _LEAST_LABELS or found.map(len).nunique() > 1 or looks_numeric(labels).all():
+        return False
+    year_first = [[int(number) for number in numbers] for numbers in found]
+    year_last = [numbers[::-1] for numbers in year_first]
+    return any(
+        keys[0] > keys[-1] and keys == sorted(keys, reverse=True)
+        for keys in (year_first, year_last)
+    )
 
 
 def _any_time(table: LongTable, names: list[str], target: tuple[str, ...]) -> str | None:

@@ -1,5 +1,6 @@
 """Whatever the user passed, as a pandas frame with a row for each time and series."""
 
+import calendar
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import TypeAlias
@@ -12,7 +13,7 @@ from pandas.api.types import infer_dtype, is_numeric_dtype
 from zoo._types import Array, Config
 from zoo.tables import parse_dates
 from zoo.tables.dates import YEAR, formatted_dates, looks_like_date
-from zoo.tables.days import MONTHS, from_parts
+from zoo.tables.days import FISCAL_REMEDY, MONTHS, from_parts
 from zoo.tables.names import is_named
 from zoo.tables.options import row_numbers
 from zoo.text.folding import fold_name
@@ -111,7 +112,7 @@ def with_index_as_columns(frame: pd.DataFrame) -> LongTable:
             name = "time_index" if "time" in cells else "time"
         elif name is None:
             name = f"level_{level}" if index.nlevels > 1 else INDEX_STEPS
-            if name in cells or (is_counter and ("rows" in attrs or not _are_years(values))):
+            if name in cells or (is_counter and ("rows" in attrs or not are_years(values))):
                 continue
             unnamed.insert(0, name)
         if str(name) not in cells:
@@ -120,7 +121,7 @@ def with_index_as_columns(frame: pd.DataFrame) -> LongTable:
     return LongTable(cells, attrs, tuple(attrs.get("notes", ())), tuple(unnamed), counter)
 
 
-def _are_years(values: pd.Index | pd.Series) -> bool:
+def are_years(values: pd.Index | pd.Series) -> bool:
     return is_numeric_dtype(values) and _YEARS[0] <= values.min() <= values.max() <= _YEARS[1]
 
 
@@ -150,8 +151,11 @@ def _melted(table: LongTable) -> LongTable | None:
         times = dates.repeat(len(cells))
     elif len(years) >= len(months):
         month = _take_part(others, _months_of)
+        if month is not None:
+            _check_month_order(pd.unique(month))
         times = from_parts(heading, 1 if month is None else pd.Series(month[rows]), 1)
     elif (year := _take_part(others, _years_of)) is not None:
+        _check_month_order(months.unique())
         times = from_parts(pd.Series(year[rows]), heading, 1)
     else:
         return None
@@ -161,8 +165,22 @@ def _melted(table: LongTable) -> LongTable | None:
         long["series"] = long.index
     long["time"] = times.array
     long["value"] = pd.concat([cells[name] for name in headings.index]).array
+    last = long["time"][long["value"].notna()].max()
+    long = long[~(long["time"] > last)]  # the rest of the current year is not history
     note = f"The columns {headings.index[0]!r} to {headings.index[-1]!r} were read as times."
     return LongTable(long, table.attrs, (*table.notes, note), was_wide=True)
+
+
+def _check_month_order(months: Array) -> None:
+    """Refuse months that go round past December. Alphabetical order says nothing about that."""
+    steps = np.diff(months)
+    goes_round = min((steps % 12).sum(), (-steps % 12).sum()) < 12
+    if goes_round and steps.min(initial=0) < 0 < steps.max(initial=0):
+        raise ValueError(
+            f"The months run from {calendar.month_name[int(months[0])]} to "
+            f"{calendar.month_name[int(months[-1])]}, {FISCAL_REMEDY} If the years are calendar "
+            "years, put January first."
+        )
 
 
 def _take_part(frame: pd.DataFrame, read: Callable[[pd.Series], pd.Series | None]) -> Array | None:
@@ -182,4 +200,4 @@ def _months_of(column: pd.Series) -> pd.Series | None:
 
 
 def _years_of(column: pd.Series) -> pd.Series | None:
-    return column if _are_years(column) and (column % 1 == 0).all() else None
+    return column if are_years(column) and (column % 1 == 0).all() else None

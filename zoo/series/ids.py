@@ -8,7 +8,7 @@ from pandas.api.types import is_numeric_dtype
 
 from zoo._types import Array
 from zoo.series.calendar import wall_time
-from zoo.series.frames import LongTable, is_dated, month_numbers
+from zoo.series.frames import LongTable, are_years, is_dated, month_numbers
 from zoo.series.frequency import is_steady, steps_within
 from zoo.series.naming import listed, undecided
 from zoo.series.times import read_times
@@ -24,6 +24,9 @@ _THING_NAMES = (
 )
 _CALENDAR_NAMES = rf"{TIME_NAME}|\b(?:weekday|dow|season|shift|wochentag)\b"
 _CALENDAR_WORDS = r"(?i)(?:mon|tue|wed|thu|fri|sat|sun)(?:[a-z]*day|s|rs?)?\.?|[qh]\d|[ap]m"
+_YEAR_NAMES = r"\b(?:year|yr|fy)$"
+_PART_OF_YEAR_NAMES = r"\b(?:month|quarter|qtr|period|week)(?: (?:name|no|number))?$"
+_QUARTER_WORDS = r"(?i)(?:f?q|qtr|quarter)\W*[1-4]|[1-4]q|h[12]"
 _SAMPLE_ROWS = 100_000
 _MOST_CANDIDATES, _MOST_COLUMNS = 12, 3
 _CALENDAR_COUNTS = (5, 7, 12)  # so many words in turn are days or months, in some language
@@ -39,7 +42,11 @@ def find_id(table: LongTable, time: str | None, names: list[str]) -> tuple[str, 
     if levels and (time is None or not _repeats(cells, [time, *levels])):
         return tuple(levels)
     if time is not None and _repeats(cells, [time]):
-        return _separating(cells, time, levels + names)
+        found = _separating(cells, time, levels + names)
+        if are_years(cells[time]) or is_named(time, _YEAR_NAMES):
+            for name in found:
+                _check_not_part_of_year(cells[name], time)
+        return found
 
     for name in names:
         if is_named(name, _ID_NAMES) and cells[name].nunique() <= len(cells) / 2:
@@ -111,6 +118,18 @@ def _could_name_series(column: pd.Series) -> bool:
         return is_named(column.name, CODE_NAME)
     words = pd.Series(column.unique()).astype(str)
     return not (words.str.fullmatch(_CALENDAR_WORDS) | month_numbers(words).notna()).all()
+
+
+def _check_not_part_of_year(labels: pd.Series, year: str) -> None:
+    words = pd.Series(labels.unique()).astype(str)
+    parts = words.str.fullmatch(_QUARTER_WORDS) | month_numbers(words).notna()
+    if parts.mean() > 0.5 or is_named(labels.name, _PART_OF_YEAR_NAMES):
+        raise ValueError(
+            f"Column {labels.name!r} seems to divide the years in {year!r}, which may be fiscal "
+            "years. Replace both with a column of dates, or with calendar years under 'Year' "
+            f"beside 'Month' or 'Quarter'. If each {labels.name!r} is a series, name it in id= "
+            "(--id)."
+        )
 
 
 def _in_rows(cells: pd.DataFrame, labels: list[str]) -> tuple[str, ...]:

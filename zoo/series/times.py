@@ -10,6 +10,7 @@ from pandas.api.types import is_numeric_dtype
 from zoo.series.calendar import as_times
 from zoo.series.naming import cell_of
 from zoo.tables.dates import YEAR, find_dates, parse_clock
+from zoo.tables.days import WEEK_53_REMEDY
 from zoo.tables.names import PERIOD_NAME, is_named
 
 _LEAST_COMPACT_DATE = 160_001  # January 1600
@@ -43,12 +44,14 @@ def read_times(column: pd.Series, numbered: bool = False) -> Times:
     dates = None if numbered else find_dates(text, None)
     if dates is not None and not dates.values.hasnans:
         return Times(as_times(dates.values)[codes], dates.offsets)
+    has_week_53 = text.str.fullmatch(rf"{YEAR}\W*[Ww]?5[34]").any()
+    on_weeks = f" {WEEK_53_REMEDY}" if has_week_53 else ""
     if not numbers.hasnans:
         if is_compact and not numbered and _wraps(numbers):
             raise ValueError(
                 f"Column {column.name!r} seems to hold a year and a period, as in {text.iloc[0]}, "
                 "but not valid months, weeks or days. Correct it, give its form with date_format= "
-                "(--date-format), or number the steps 1, 2, 3."
+                f"(--date-format), or number the steps 1, 2, 3.{on_weeks}"
             )
         return Times(as_times(numbers)[codes])
     if (clocks := parse_clock(text.str.lower())).notna().all():
@@ -67,7 +70,7 @@ def read_times(column: pd.Series, numbered: bool = False) -> Times:
         )
     raise ValueError(
         f"{problem}. Correct it, give the form of the dates with date_format= (--date-format), "
-        "or name another column with time= (--time)."
+        f"or name another column with time= (--time).{on_weeks}"
     )
 
 

@@ -5,7 +5,7 @@ import re
 import pandas as pd
 
 from zoo.tables.dates import parse_clock
-from zoo.tables.days import MONTHS, QUARTERS, from_parts, from_weeks
+from zoo.tables.days import FISCAL_REMEDY, MONTHS, QUARTERS, WEEK_53_REMEDY, from_parts, from_weeks
 
 _PARTS = {
     "year": "(iso|epi|mmwr)?.?year|yr|yy|yyyy|jahr|année|año|ano",
@@ -19,6 +19,7 @@ _PARTS = {
     "second": "second|sec",
     "clock": r"(.*[\W_])?(time|hour|zeit|uhrzeit|heure|hora)([\W_].*)?|start|anfang",
 }
+_CORRECT_IT = "Correct that row."
 _MOSTLY = 0.8  # with this share of valid cells, a column is the part that its name says
 
 
@@ -97,7 +98,26 @@ def _calendar_day(
         used = ["year", "quarter"]
     else:
         return None
-    return stamps, _checked(stamps, [parts[part] for part in used], "a date")
+    if month is not None and "month" in used:
+        _check_calendar_year(year, month)
+    remedy = _CORRECT_IT
+    if "week" in used and parts["week"][stamps.isna()].isin([53, 54]).any():
+        remedy = WEEK_53_REMEDY
+    return stamps, _checked(stamps, [parts[part] for part in used], "a date", remedy)
+
+
+def _check_calendar_year(year: pd.Series, month: pd.Series) -> None:
+    """Refuse a year that goes up from one month to the next, but never after December."""
+    for direction in (1, -1):  # the oldest row first, or the newest
+        years = direction * year.diff()
+        months = direction * month.diff()
+        at_january = years[months == -11]
+        mid_year = (years == 1) & (months == 1)
+        if mid_year.any() and (at_january == 0).any() and not (at_january == 1).any():
+            raise ValueError(
+                f"Column {year.name!r} changes in row {mid_year.idxmax()} and not between December "
+                f"and January, {FISCAL_REMEDY}"
+            )
 
 
 def _time_of_day(parts: dict[str, pd.Series]) -> tuple[pd.Series, list[str]] | None:
@@ -116,12 +136,14 @@ def _time_of_day(parts: dict[str, pd.Series]) -> tuple[pd.Series, list[str]] | N
     return (times, _checked(times, used, "a time of day")) if used else None
 
 
-def _checked(joined: pd.Series, sources: list[pd.Series], meaning: str) -> list[str]:
+def _checked(
+    joined: pd.Series, sources: list[pd.Series], meaning: str, remedy: str = _CORRECT_IT
+) -> list[str]:
     """The names of the sources, once no row of them has proved invalid."""
     parts = pd.concat(sources, axis=1)
     invalid = joined.isna() & parts.notna().all(axis=1)
     if invalid.any():
         row = invalid.idxmax()
         found = ", ".join(f"{name} {parts.at[row, name]}" for name in parts)
-        raise ValueError(f"Row {row} has {found}, which is not {meaning}. Correct that row.")
+        raise ValueError(f"Row {row} has {found}, which is not {meaning}. {remedy}")
     return list(parts)
