@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import keras
 import numpy as np
 import pytest
@@ -132,3 +135,12 @@ def test_a_second_sequence_is_refused():
     parts = [zoo.layers.GRU(2), keras.layers.RepeatVector(3), zoo.layers.GRU(2, name="writer")]
     with pytest.raises(ValueError, match="writer"):
         zoo.Stream(keras.Sequential([keras.Input((4, 1)), *parts]))
+
+
+@pytest.mark.parametrize(("name", "steps"), [("gru", None), ("min_gru", None), ("dense", 4)])
+def test_a_copy_has_the_weights_that_the_stream_was_made_with(name, steps):
+    model = zoo.models.build(name, (steps, 3), units=4)
+    stream, x = zoo.Stream(model), np.random.default_rng(0).normal(size=(2, 5, 3))
+    model.set_weights([weights + 1 for weights in model.get_weights()])
+    for twin in (pickle.loads(pickle.dumps(stream)), copy.deepcopy(stream)):
+        assert_allclose(twin.run(x)[0], stream.run(x)[0], atol=1e-6)

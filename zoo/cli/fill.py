@@ -51,7 +51,8 @@ def run(args: Namespace) -> None:
     count = int(filled[[f"{name}_filled" for name in grid.columns]].sum().sum())
     verdict = f"Filled {counted(count, 'value')}. {imputer.verdict_}"
     scores = imputer.scores_[["linear", "network"]]
-    long_scores = scores.T.rename_axis("model").reset_index().melt("model", var_name="metric")
+    long_scores = scores.reset_index().melt("column", var_name="model")
+    long_scores = long_scores.assign(metric="mae_in_std")[["model", "column", "metric", "value"]]
     from zoo.reports.imputer_page import imputer_report
 
     title = f"Gaps in {Path(args.file).name}"

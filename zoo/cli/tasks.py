@@ -8,13 +8,12 @@ import pandas as pd
 
 import zoo
 from zoo import quiet
+from zoo._io.folders import TASK_FOLDER
 from zoo._io.outputs import results
 from zoo.reports.wording import number
 
 if TYPE_CHECKING:
     from zoo.tasks.base import Task
-
-_MODEL = "model"  # the saved task's folder, inside --out
 
 
 def add_training_flags(command: ArgumentParser, out: str, model: bool = True) -> None:
@@ -30,11 +29,9 @@ def add_training_flags(command: ArgumentParser, out: str, model: bool = True) ->
 
 
 def load(path: str) -> Any:
-    """A saved task or model. A command's whole --out folder will do."""
+    """`zoo.load`, without TensorFlow's messages at import."""
     quiet.import_tensorflow()
-    inside = Path(path, _MODEL)
-    is_out_folder = inside.is_dir() and not Path(path, "task.json").exists()
-    return zoo.load(inside if is_out_folder else path)
+    return zoo.load(path)
 
 
 def new_task(args: Namespace, kind: str, out: Path, **settings: Any) -> Any:
@@ -42,7 +39,7 @@ def new_task(args: Namespace, kind: str, out: Path, **settings: Any) -> Any:
     quiet.import_tensorflow()
     from zoo.tasks import saving
 
-    saving.check_destination(out / _MODEL)
+    saving.check_destination(out / TASK_FOLDER)
     names = ("model", "seed", "budget", "checkpoint")
     flags = {name: getattr(args, name) for name in names if name in args}
     return getattr(zoo, kind)(strategy=zoo.strategy(args.strategy), **flags, **settings)
@@ -64,7 +61,9 @@ def finish(
     with results(out) as draft:
         for name, text in files.items():
             draft(name).write_text(text, "utf-8")
-        task.draft_into(out / _MODEL, lambda name: draft(f"{_MODEL}/{name}"), **save_options)
+        task.draft_into(
+            out / TASK_FOLDER, lambda name: draft(f"{TASK_FOLDER}/{name}"), **save_options
+        )
     if table is not None:
         print(table.map(number).rename_axis(index=None, columns=None).to_string(), end="\n\n")
-    print(f"{verdict}\nWrote {', '.join(files)} and {_MODEL}/ to {out}")
+    print(f"{verdict}\nWrote {', '.join(files)} and {TASK_FOLDER}/ to {out}")

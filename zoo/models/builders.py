@@ -15,14 +15,14 @@ from .registry import list_models, register
 from .stack import Activation, Options, check_shape, stack
 
 
-def _qrnn_layer(units: int, *, name: str, **kwargs: Any) -> keras.Layer:
-    """Only the first layer looks back two steps: above it, the pooled state holds the past."""
-    return layers.QRNN(units, window=2 if name == "rnn_0" else 1, name=name, **kwargs)
+def _qrnn_layer(units: int, *, name: str, window: int = 2, **kwargs: Any) -> keras.Layer:
+    """Only the first layer looks back: above it, the pooled state holds the past."""
+    return layers.QRNN(units, window=window if name == "rnn_0" else 1, name=name, **kwargs)
 
 
-def _min_gru_block(units: int, *, name: str, **kwargs: Any) -> keras.Layer:
+def _min_gru_block(units: int, *, name: str, window: int, **kwargs: Any) -> keras.Layer:
     """A gate that only decays cannot pick out one recent step, so the first block convolves."""
-    return layers.MinGRUBlock(units, window=4 if name == "rnn_0" else 1, name=name, **kwargs)
+    return layers.MinGRUBlock(units, window=window if name == "rnn_0" else 1, name=name, **kwargs)
 
 
 CELLS: dict[str, Callable[..., keras.Layer]] = {
@@ -103,9 +103,12 @@ def jordan(input_shape: Shape, outputs: int | None = 1, **options: Unpack[Option
 
 
 @register()
-def qrnn(input_shape: Shape, outputs: int | None = 1, **options: Unpack[Options]) -> keras.Model:
+def qrnn(
+    input_shape: Shape, outputs: int | None = 1, *, window: int = 2, **options: Unpack[Options]
+) -> keras.Model:
     """Quasi-recurrent network: a convolution makes the gates, so long sequences are cheap."""
-    return stack("qrnn", _qrnn_layer, input_shape, outputs, **options)
+    layer = functools.partial(_qrnn_layer, window=window)
+    return stack("qrnn", layer, input_shape, outputs, **options)
 
 
 def _stack_of_blocks(
@@ -124,9 +127,12 @@ def _stack_of_blocks(
 
 
 @register()
-def min_gru(input_shape: Shape, outputs: int | None = 1, **options: Unpack[Options]) -> keras.Model:
+def min_gru(
+    input_shape: Shape, outputs: int | None = 1, *, window: int = 4, **options: Unpack[Options]
+) -> keras.Model:
     """Residual blocks of minimal GRUs, whose gates see only the input: cheap on long sequences."""
-    return _stack_of_blocks("min_gru", _min_gru_block, input_shape, outputs, options)
+    block = functools.partial(_min_gru_block, window=window)
+    return _stack_of_blocks("min_gru", block, input_shape, outputs, options)
 
 
 @register()
@@ -148,10 +154,14 @@ def lru(
     outputs: int | None = 1,
     *,
     state_units: int | None = None,
+    radii: tuple[float, float] | None = None,
+    max_phase: float | None = None,
     **options: Unpack[Options],
 ) -> keras.Model:
     """Residual blocks of linear recurrent units: damped oscillators, for the longest memories."""
-    block = functools.partial(layers.LRUBlock, state_units=state_units)
+    own = {"state_units": state_units, "radii": radii, "max_phase": max_phase}
+    given = {name: value for name, value in own.items() if value is not None}
+    block = functools.partial(layers.LRUBlock, **given)
     return _stack_of_blocks("lru", block, input_shape, outputs, options)
 
 

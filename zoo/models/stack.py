@@ -1,5 +1,6 @@
 """The one stack that every recurrent builder makes."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from typing import TypedDict
 
@@ -11,6 +12,7 @@ from zoo._types import Shape, Tensor
 from zoo.layers.masks import refuse_ragged
 
 from .network import Network
+from .registry import entry, list_models
 
 Activation = str | Callable[[Tensor], Tensor] | None
 
@@ -59,6 +61,15 @@ def _widths(model: str, units: int | Sequence[int], num_layers: int | None) -> l
     return [check_count(model, "units", width) for width in units]
 
 
+def _taken(model: str) -> list[str]:
+    """A builder's own options, then the shared ones."""
+    parameters = (
+        inspect.signature(entry(model).builder).parameters if model in list_models() else {}
+    )
+    own = [name for name, found in parameters.items() if found.kind is found.KEYWORD_ONLY]
+    return list(dict.fromkeys([*own, *Options.__annotations__]))
+
+
 def stack(
     name: str,
     make_layer: Callable[..., keras.Layer],
@@ -76,6 +87,7 @@ def stack(
     stateful_batch: int | None = None,
     layer_norm: bool = False,
     residual: bool = False,
+    **unknown: object,
 ) -> keras.Model:
     """Input, padding or embedding, recurrent layers, optional pooling, and a dense head.
 
@@ -95,6 +107,10 @@ def stack(
         layer_norm: normalise every recurrent layer's output.
         residual: then add the layer's input, through a projection if the widths differ.
     """
+    if unknown:
+        raise TypeError(
+            f"{name}: there is no option {', '.join(unknown)}. It takes {', '.join(_taken(name))}."
+        )
     shape = check_shape(name, input_shape, tokens=vocab_size is not None)
     widths = _widths(name, units, num_layers)
     check_dropout(name, dropout)

@@ -16,6 +16,8 @@ from .chain import Chain
 from .kernel_chain import KernelChain
 from .servable import Servable, example_input
 
+_MADE_AGAIN = ("_kernels", "_traced")
+
 
 class Stream:
     """Runs a causal model a step or a chunk at a time, with the state in the caller's hands.
@@ -49,6 +51,17 @@ class Stream:
                 "window": np.zeros((self.window, *self._shape), self._dtype),
                 "seen": np.zeros((), "int32"),
             }
+        self._prepare()
+
+    def __getstate__(self) -> dict[str, object]:
+        """The chain holds the weights as they were; traced and compiled code is made again."""
+        return {name: part for name, part in vars(self).items() if name not in _MADE_AGAIN}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        self._prepare()
+
+    def _prepare(self) -> None:
         self._kernels = None if self.window else KernelChain(self._chain)
         chunk = tf.TensorSpec((None, 1 if self.window else None, *self._shape), self._dtype)
         self._traced = probes.step_function(self._advance, input_signature=[chunk, self._specs()])

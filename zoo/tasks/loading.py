@@ -5,6 +5,7 @@ from typing import Any
 
 import h5py
 
+from zoo._io.folders import TASK_FOLDER
 from zoo._types import PathLike
 from zoo.models.keras2 import load_h5
 
@@ -13,11 +14,14 @@ from .model_files import load_model
 
 
 def load(path: PathLike) -> Any:
-    """Open a `.keras` model, a Keras 2 `.h5` model or a saved task.
+    """Open a `.keras` model, a Keras 2 `.h5` model or a saved task. The whole `--out` folder of
+    a command will do.
 
     No code from the file is run, or imported for it.
     """
     path = Path(path)
+    if (path / TASK_FOLDER).is_dir() and not (path / "task.json").exists():
+        path /= TASK_FOLDER
     if (path / "saved_model.pb").exists():
         raise ValueError(f"{path} is an export. Open it with tf.saved_model.load.")
     if not path.exists():

@@ -132,7 +132,30 @@ def test_the_command(truth, tmp_path, capsys):
     assert filled["time"].str.len().nunique() == 1 and filled["time"].is_monotonic_increasing
     assert np.flatnonzero(filled["<b>_lower_50"].notna()).tolist() == [20, 50]
     assert filled["<b>"][20] == pytest.approx(truth["sensor_1"][1520], rel=0.1)
-    assert set(pd.read_csv(out / "scores.csv")["model"]) == {"linear", "network"}
+    scores = pd.read_csv(out / "scores.csv").pivot(index="column", columns="model", values="value")
+    assert set(pd.read_csv(out / "scores.csv")["metric"]) == {"mae_in_std"}
+    saved = zoo.load(out).scores_
+    np.testing.assert_allclose(scores.loc[saved.index], saved[["linear", "network"]], rtol=1e-3)
     assert "&lt;b&gt;" in (out / "report.html").read_text()
     main(["predict", str(out), file, "--add-rows"])
     assert capsys.readouterr().out == (out / "filled.csv").read_text()
+
+
+def test_counts_and_switches_are_filled_with_whole_numbers(imputer, truth):
+    table = truth[:100].assign(
+        sensor_0=truth["sensor_0"].round().astype("Int64"),
+        sensor_1=1.0 * (truth.index[:100] % 20 < 9),
+    )
+    table.loc[1545:1552, COLUMNS] = np.nan
+    filled = imputer.predict(table)
+    assert filled["sensor_0"].dtype == "Int64" and filled["sensor_0"].notna().all()
+    assert set(filled["sensor_1"]) == {0, 1}
+    gap = filled[filled["sensor_0_filled"]]
+    assert gap["sensor_0"].between(gap["sensor_0_lower_80"], gap["sensor_0_upper_80"]).all()
+
+
+def test_an_export_fills_the_codes_for_missing(imputer, truth):
+    x = truth[COLUMNS][:60].to_numpy("float32", copy=True)[None]
+    x[0, 30, 0] = -999
+    function = imputer._filler_.servable({}, np.array([-999.0])).function
+    assert float(function(x)["filled"][0, 30, 0]) == pytest.approx(truth["sensor_0"][1530], rel=0.1)

@@ -1,6 +1,7 @@
 """`zoo.Detector`."""
 
 import dataclasses
+import sys
 from numbers import Integral, Real
 from typing import Self
 
@@ -14,7 +15,7 @@ from zoo.series.frames import Table, as_pandas, long_table
 from zoo.series.naming import Names, as_names
 from zoo.series.schema import Schema
 from zoo.serving.servable import Servable
-from zoo.tables.options import Codes
+from zoo.tables.options import Codes, numeric_codes
 from zoo.tasks.base import Task
 from zoo.tasks.saving import Saved
 from zoo.training.driver import Callbacks, Driver, Strategy, copy_of
@@ -135,11 +136,15 @@ class Detector(Task):
 
         After the id and time come `score` and `alarm`; `channel` and `reason`, which say what is
         most to blame; and that channel's `value` and `expected` value. With several channels,
-        each has a column `expected_NAME` too. Every series starts as a new stream.
+        each has a column `expected_NAME` too. Every series starts as a new stream. With `verbose`,
+        the `cautions` are printed.
         """
         self._require_fitted()
         frame = as_pandas(frame)
         readings = self._read(frame)
+        if self.verbose:
+            for caution in self._cautions(readings):
+                print(caution, file=sys.stderr)
         rows, channels = readings.rows, np.array(self.channels_, object)
         runs = [self._stream_.run(values[None], details=True)[0] for values in readings.series]
         found = {
@@ -170,6 +175,26 @@ class Detector(Task):
         if set(frame.index.names) & set(keys):  # that index is among the columns now
             return result.reset_index(drop=True)
         return result.set_axis(frame.index)
+
+    def cautions(self, frame: Table) -> list[str]:
+        """Sentences on the parts of this table in which no fault could raise an alarm."""
+        self._require_fitted()
+        return self._cautions(self._read(as_pandas(frame)))
+
+    def _cautions(self, readings: Readings) -> list[str]:
+        notes = []
+        if short := sum(len(values) <= self.warm_up_ for values in readings.series):
+            notes.append(
+                f"{short:,} of {len(readings.series):,} series ended within the warm-up of "
+                f"{self.warm_up_} steps, when faults can pass unseen. Add earlier rows."
+            )
+        gaps = np.max([_longest_gaps(values) for values in readings.series], axis=0)
+        for channel in np.flatnonzero(gaps > LAGS):
+            notes.append(
+                f"Channel {self.channels_[channel]!r} has no reading for {gaps[channel]:,} steps "
+                "in a row or more. A missing reading raises no alarm."
+            )
+        return notes
 
     def _read(self, frame: Table) -> Readings:
         """The frame's rows as steps, under the fitted columns and interval."""
@@ -234,7 +259,8 @@ class Detector(Task):
         self.warm_up_ = int(learned.silence.max())
         self.verdict_: str = saved.state["verdict"]
         weights = saved.models["network"].get_weights() if saved.state["uses_network"] else []
-        self._stream_ = DetectorStream(learned, weights, self.channels_)
+        codes = numeric_codes(self.schema_.missing).tolist()
+        self._stream_ = DetectorStream(learned, weights, self.channels_, codes)
         self.models_ = saved.models
 
     def _facts(self) -> dict[str, object]:
@@ -249,6 +275,13 @@ def _latest(series: list[Array]) -> list[Array]:
         return series
     ends = [values[-max(steps // len(series), _SHORTEST_STRETCH) :] for values in series]
     return ends[:: max(round(sum(map(len, ends)) / steps), 1)]
+
+
+def _longest_gaps(values: Array) -> Array:
+    """Each channel's longest run of missing readings."""
+    steps = np.arange(1, len(values) + 1)[:, None]
+    last_known = np.maximum.accumulate(np.where(np.isnan(values), 0, steps))
+    return (steps - last_known).max(axis=0)
 
 
 def _check_enough(series: list[Array], channels: tuple[str, ...]) -> None:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Self
 
 import numpy as np
@@ -18,13 +18,17 @@ class Loop:
     """Runs streams through the step, and keeps the values that `wanted` takes from its outcome."""
 
     def __init__(
-        self, learned: Learned, network: list[Array], wanted: Callable[[Outcome], Tensors]
+        self,
+        learned: Learned,
+        network: list[Array],
+        wanted: Callable[[Outcome], Tensors],
+        codes: Sequence[float] = (),
     ) -> None:
         self.state_size = state_size(learned, network)
         program = Program()
         x = program.cells(np.zeros((learned.channels, 1)))
         state = program.cells(np.zeros(self.state_size))
-        outcome = step(program, learned, network, x, state)
+        outcome = step(program, learned, network, x, state, codes)
         kept = [program.reshape(part, 1, part.places.size) for part in wanted(outcome).values()]
         self._columns = {}
         start = 0

@@ -5,6 +5,7 @@ It is written once, on the operations that `Program` and `tensor_ops` share, and
 """
 
 import dataclasses
+from collections.abc import Sequence
 from types import ModuleType, SimpleNamespace
 from typing import TypeAlias
 
@@ -13,7 +14,7 @@ import numpy as np
 from zoo._types import Array, Tensor, Tensors
 
 from . import checks
-from .checks import CHECKS
+from .checks import CHECKS, REASONS
 from .learned import CYCLES, FEATURES, LAGS, NEVER, Learned
 from .program import Program
 
@@ -26,6 +27,9 @@ GAIN_CLIP = 2.0  # larger errors move the gain no further, so that a fault barel
 GAIN_STEPS = 2000  # how slowly the gain follows the noise
 _WILDEST = 1e9  # standardised readings are held within this, so that float32 cannot overflow
 _OUTLIER = 5.0  # in noises: a lone reading further off than this is not used to predict
+_GLITCH = 20.0  # times a channel's range so far: a reading further off teaches nothing,
+_LONGEST_GLITCH = 8  # unless it stays there for more steps than this
+_CODE_PRECISION = 1e-7  # a code such as -999.9 may have passed through float32
 _LEVEL_STEPS = 100  # the span of the level that the network is told of
 _SQUASH = 3.0  # the network's inputs level off here
 _YOUNG_PROFILE = 0.25  # one cycle is a noisier profile than a median, by about this share
@@ -34,6 +38,8 @@ _LOG_FLOOR = 0.1  # in noises: smaller errors all count as quiet alike
 _DRIFT_SHARE = 0.25  # of a check's cap: the most by which one step pulls at its mean
 _WORSE = 1.25  # a fault raises a further alarm if it grows by this in a step
 _PEAK_FADE = 0.95  # slower than any moving average with a limit, so a fading fault is no alarm
+_MOST_PEAK = 10.0  # in limits, once a fault is over, so that a huge one does not hide the next
+_EXCUSED = 0.99  # of what an alarm takes: the most that a check counts when its cause is known
 _HUSH = 3.0  # after an alarm, the channel's next must be this many times as strong
 _MOST_HUSHED = 3.0  # in limits, so that a huge fault does not hide the next for long
 _HUSH_FADE = 0.97  # so that the hush is over in 36 to 72 steps
@@ -71,6 +77,7 @@ def layout(learned: Learned, network: list[Array]) -> dict[str, tuple[int, int]]
         "age": 1,  # steps since the channel's first reading
         "gap": 1,  # missing readings in a row
         "doubt": 1,  # steps until the last gap is forgotten
+        "glitch": 1,  # readings in a row that were far out of range
         "last": 1,  # reading
         "repeats": 1,  # of that reading
         "error": 1,  # in noises
@@ -101,9 +108,23 @@ def state_size(learned: Learned, network: list[Array]) -> int:
     return sum(rows * columns for rows, columns in layout(learned, network).values())
 
 
-def step(ops: Ops, learned: Learned, network: list[Array], x: Tensor, state: Tensor) -> Outcome:
-    """`x` is a column of readings, and `state` one row. `network` is its weights, if any."""
-    return _Step(ops, learned, network, state).take(x)
+def step(
+    ops: Ops,
+    learned: Learned,
+    network: list[Array],
+    x: Tensor,
+    state: Tensor,
+    codes: Sequence[float] = (),
+) -> Outcome:
+    """`x` is a column of readings, and `state` one row. `network` is its weights, if any, and
+    `codes` are the values that mean no reading, as NaN does."""
+    return _Step(ops, learned, network, state).take(x, codes)
+
+
+def _of_check(values: Tensor, reason: str) -> Tensor:
+    """The column of the first check with this reason."""
+    place = REASONS.index(reason)
+    return values[..., place : place + 1]
 
 
 class _Step:
@@ -122,13 +143,11 @@ class _Step:
             setattr(self.old, name, ops.reshape(part, rows, columns))
             start += rows * columns
 
-    def take(self, x: Tensor) -> Outcome:
+    def take(self, x: Tensor, codes: Sequence[float]) -> Outcome:
         ops, learned, old, new = self.ops, self.learned, self.old, self.new
-        is_known = ops.absolute(x) < NEVER
-        known = ops.flag(is_known)
-        reading = (ops.where(is_known, x, learned.center) - learned.center) / learned.spread
-        reading = self._within(reading, _WILDEST)
         started = ops.flag(old.age > 0)
+        reading, known, overload = self._read(x, codes, started)
+        is_known = known > 0
         warm = ops.flag(old.age > learned.warm_up - 0.5)
         widening = self._follow_gaps(known, started)
 
@@ -141,24 +160,49 @@ class _Step:
             expected, noise = self._correct(expected, noise, features, warm)
         # In a gap the prediction feeds on itself, and must not run away.
         bounded = old.level + self._within(expected - old.level, learned.reach)
-        expected = ops.where(old.gap > 0, bounded, expected)
+        expected = ops.where(old.gap + old.glitch > 0, bounded, expected)
         value = ops.where(is_known, reading, expected)
         error = (value - expected) / noise
         new.error = error * trust
         outlier = ops.flag(ops.absolute(new.error) > _OUTLIER)
         lone_outlier = outlier * ops.flag(ops.absolute(old.error) < _OUTLIER)
-        clean = ops.where(lone_outlier > 0, expected, value)
+        glitch = self._find_glitches(value - expected, overload * known, started)
+        tame = ops.where(glitch > 0, expected, value)
+        clean = ops.where(lone_outlier > 0, expected, tame)
         self._remember(value, clean, profile, known, started)
         self._follow_noise(trust)
 
-        signals, weights = self._signals(value, clean, error, profile, known, warm, widening)
+        signals, weights = self._signals(tame, clean, error, profile, known, warm, widening)
         self._average(signals, weights, warm)
-        findings = self._decide(known * ops.flag(old.age > learned.silence - 0.5))
+        findings, out_of_season = self._decide(known * ops.flag(old.age > learned.silence - 0.5))
+        expected = ops.where(out_of_season > 0, profile, expected)
         findings["expected"] = expected * learned.spread + learned.center
         parts = [ops.reshape(getattr(new, n), 1, r * c) for n, (r, c) in self.shapes.items()]
         return Outcome(
             findings, features, error, trust, signals - old.means, new.averages, ops.join(*parts)
         )
+
+    def _read(
+        self, x: Tensor, codes: Sequence[float], started: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The standardised readings, and flags for those that are known and that are overloads,
+        such as infinity. A stream cannot start from an overload."""
+        ops, learned = self.ops, self.learned
+        known = ops.flag(ops.absolute(x) > -1)  # false for NaN alone
+        for code in codes:
+            low, high = sorted([code * (1 - _CODE_PRECISION), code * (1 + _CODE_PRECISION)])
+            known = known * (ops.flag(x < low) + ops.flag(x > high))
+        reading = (ops.where(known > 0, x, learned.center) - learned.center) / learned.spread
+        overload = ops.flag(ops.absolute(reading) > _WILDEST)
+        return self._within(reading, _WILDEST), known * (1 - overload * (1 - started)), overload
+
+    def _find_glitches(self, miss: Tensor, overload: Tensor, started: Tensor) -> Tensor:
+        """Flags the readings that may raise an alarm, but must leave no mark on what is normal."""
+        ops, learned, old = self.ops, self.learned, self.old
+        ranges = _of_check(learned.highest - learned.lowest + old.above + old.below, "range")
+        far = started * ops.flag(ops.absolute(miss) > _GLITCH * ops.maximum(ranges, learned.reach))
+        self.new.glitch = (old.glitch + 1) * far
+        return ops.maximum(far * ops.flag(old.glitch < _LONGEST_GLITCH - 0.5), overload)
 
     def _follow_gaps(self, known: Tensor, started: Tensor) -> Tensor:
         """By how much to widen the noise, since recent readings were only guessed."""
@@ -281,8 +325,9 @@ class _Step:
         capped = self._within(deviations, learned.caps) * warm
         new.averages = old.averages + (capped - old.averages) / checks.column("span")
 
-    def _decide(self, watched: Tensor) -> Tensors:
-        """The score, the channel to blame and the check that says so."""
+    def _decide(self, watched: Tensor) -> tuple[Tensors, Tensor]:
+        """The score, the channel to blame and the check that says so; and a flag for each channel
+        that raises an alarm for leaving its season."""
         ops, learned, old, new = self.ops, self.learned, self.old, self.new
         sides = checks.column("sides")
         rises = new.averages * (1.0 * (sides != "low"))
@@ -291,7 +336,7 @@ class _Step:
         in_units = checks.watching("misfit", "off_season")  # the others are divided by the gain
         sizes = sizes / ops.exp(old.gain * (1.0 * in_units))
         evidence = sizes / learned.limits / (1 + old.caution)
-        news = self._news(evidence)
+        news = self._excused(self._news(evidence))
         novelties = self._records(watched)
         novelty = ops.largest(novelties)
 
@@ -314,17 +359,30 @@ class _Step:
             len(CHECKS),
         )
         is_blamed = ops.flag(ops.absolute(channel - np.arange(learned.channels)) < 0.5)
-        return {
+        findings = {
             "score": ops.largest(self._row(scores)),
             "channel": channel,
             "reason": ops.total(self._row(reasons) * is_blamed),
         }
+        is_season = ops.absolute(reasons - REASONS.index("season")) < 0.5
+        return findings, ops.flag(is_season) * ops.flag(scores > 1)
+
+    def _excused(self, news: Tensor) -> Tensor:
+        """A channel that was called stuck breaks its relations, which is no further fault."""
+        ops = self.ops
+        stuck = ops.flag(_of_check(self.old.peaks, "stuck") > 1)
+        upset = self._mixed(stuck, self.learned.coupling) * (
+            1.0 * (checks.column("reason") == "relation")
+        )
+        most = _EXCUSED * ops.maximum(self.old.hush, 1.0)
+        return ops.where(upset > 0, ops.minimum(news, most), news)
 
     def _news(self, evidence: Tensor) -> Tensor:
         """The evidence, but below 1 for a fault that has had its alarm and is getting no worse."""
         ops, learned, old, new = self.ops, self.learned, self.old, self.new
         beyond = ops.flag(evidence > 1)
-        new.peaks = ops.maximum(old.peaks * _PEAK_FADE, beyond * evidence * _WORSE)
+        peaks = ops.where(beyond > 0, old.peaks, ops.minimum(old.peaks, _MOST_PEAK))
+        new.peaks = ops.maximum(peaks * _PEAK_FADE, beyond * evidence * _WORSE)
         strong = ops.flag(evidence > learned.near_misses)
         ongoing = ops.flag(old.peaks > 1)
         near_miss = beyond * (1 - strong) * (1 - ongoing) * ops.flag(old.hush < _CALM)

@@ -21,15 +21,22 @@ _TOLERANCE = 2e-3  # an export is float32, and divides small differences by the 
 class DetectorStream:
     """A fitted Detector, a step or a chunk at a time, with the state in the caller's hands.
 
-    Readings are in the order of `channels`, with NaN for a missing one. A step whose score is
-    above 1 is an alarm. A state is a dict of NumPy arrays with one row a stream.
+    Readings are in the order of `channels`, with NaN or one of `codes` for a missing one. A step
+    whose score is above 1 is an alarm. A state is a dict of NumPy arrays with one row a stream.
     """
 
-    def __init__(self, learned: Learned, network: list[Array], channels: Sequence[str]) -> None:
+    def __init__(
+        self,
+        learned: Learned,
+        network: list[Array],
+        channels: Sequence[str],
+        codes: Sequence[float],
+    ) -> None:
         self.channels = list(channels)
+        self.codes = [float(code) for code in codes]
         self._learned = learned
         self._network = network
-        self._loop = Loop(learned, network, lambda outcome: outcome.findings)
+        self._loop = Loop(learned, network, lambda outcome: outcome.findings, self.codes)
 
     def initial_state(self, batch_size: int = 1) -> Arrays:
         """The state of `batch_size` streams that have seen nothing."""
@@ -78,7 +85,7 @@ class DetectorStream:
         def function(x: Tensor, state: Tensor) -> Tensors:
             column = tensor_ops.reshape(x, channels, 1)
             row = tensor_ops.reshape(state, 1, size)
-            outcome = step(tensor_ops, self._learned, self._network, column, row)
+            outcome = step(tensor_ops, self._learned, self._network, column, row, self.codes)
             found = outcome.findings
             score = tf.reshape(found["score"], (-1, 1))
             return {

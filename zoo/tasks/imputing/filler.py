@@ -63,10 +63,17 @@ class Filler:
             center + spread * ends, floor
         )
 
-    def servable(self, card: Config) -> Servable:
-        """`x` is (batch, steps, columns) with NaN. `filled` comes out, and the widest interval as
-        `lower` and `upper`; all three keep the known values."""
+    def servable(self, card: Config, codes: Array) -> Servable:
+        """`x` is (batch, steps, columns) with NaN or `codes`. `filled` comes out, and the widest
+        interval as `lower` and `upper`; all three keep the known values."""
         columns = len(self.numbers["center"])
+
+        codes = codes.astype("float32")
+
+        def function(x: Tensor) -> Tensors:
+            for code in codes:
+                x = tf.where(tf.equal(x, code), np.float32("nan"), x)
+            return self._in_graph(x)
 
         def example(rng: np.random.Generator, batch: int, steps: int) -> list[Array]:
             sizes = np.abs(rng.normal(size=(batch, steps, columns)))
@@ -74,12 +81,13 @@ class Filler:
             return [np.where(rng.random(x.shape) < 0.3, np.nan, x).astype("float32")]
 
         def reference(x: Array) -> Arrays:
+            x = np.where(np.isin(x, codes), np.nan, x)
             filled, ends = self.fill(list(x.astype(float)))
             parts = {"filled": filled, "lower": ends[-1, 0], "upper": ends[-1, 1]}
             return {n: np.where(np.isnan(x), part.reshape(x.shape), x) for n, part in parts.items()}
 
         inputs = [tf.TensorSpec((None, None, columns), tf.float32, "x")]
-        return Servable(self._in_graph, inputs, example, reference, [self.model], card, _TOLERANCE)
+        return Servable(function, inputs, example, reference, [self.model], card, _TOLERANCE)
 
     def _in_graph(self, x: Tensor) -> Tensors:
         numbers = {name: part.astype("float32") for name, part in self.numbers.items()}

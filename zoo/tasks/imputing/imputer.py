@@ -17,7 +17,7 @@ from zoo.series.naming import Names
 from zoo.series.schema import Schema
 from zoo.series.seasons import infer_season
 from zoo.serving.servable import Servable
-from zoo.tables.options import Codes
+from zoo.tables.options import Codes, numeric_codes
 from zoo.tasks.base import Task
 from zoo.tasks.saving import Saved
 from zoo.training.driver import Callbacks, Strategy, copy_of
@@ -27,6 +27,7 @@ from .filler import Filler, moments, standardised
 from .grid import Grid, columns_of
 from .guessing import run_trial
 from .hiding import Gaps, gap_lengths
+from .whole import whole_range, with_fills
 
 MOST_COLUMNS = 256
 LONGEST_SEASON = 400  # each training window carries six seasons
@@ -172,7 +173,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, Task):
     def servable(self, format: str) -> Servable:
         self._require_fitted()
         card = {"kind": "imputer", "columns": self.columns_, "level": self._state_["levels"][-1]}
-        return self._filler_.servable(card)
+        return self._filler_.servable(card, numeric_codes(self.schema_.missing))
 
     def _read(self, frame: Table) -> Grid:
         self._require_fitted()
@@ -186,10 +187,12 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, Task):
         for index, name in enumerate(self.columns_):
             is_gap = np.isnan(values[:, index]) & (rows >= 0)
             label = grid.labels[index]
+            if limits := whole_range(grid.frame[label].dtype, values[:, index]):
+                for guesses in (filled[..., index], ends[..., index]):
+                    guesses[:] = np.rint(guesses).clip(*map(float, limits))
             if is_gap.any():
                 numbers = np.where(is_gap, filled[rows, index], values[:, index])
-                is_float = table[label].dtype.kind == "f"
-                table[label] = pd.array(numbers, table[label].dtype) if is_float else numbers
+                table[label] = with_fills(table[label], numbers, is_gap).array
             if not details:
                 continue
             added[f"{name}_filled"] = is_gap
