@@ -8,7 +8,7 @@ import keras
 
 from zoo import layers
 from zoo._arguments import check_count
-from zoo._types import Shape
+from zoo._types import Config, Shape
 
 from .network import Network
 from .registry import list_models, register
@@ -160,7 +160,7 @@ def lru(
 ) -> keras.Model:
     """Residual blocks of linear recurrent units: damped oscillators, for the longest memories."""
     own = {"state_units": state_units, "radii": radii, "max_phase": max_phase}
-    given = {name: value for name, value in own.items() if value is not None}
+    given: Config = {name: value for name, value in own.items() if value is not None}
     block = functools.partial(layers.LRUBlock, **given)
     return _stack_of_blocks("lru", block, input_shape, outputs, options)
 
