@@ -30,6 +30,8 @@ def zoo(command: str, note: str = "") -> None:
 def commands() -> None:
     zoo("--help")
     zoo("list")
+    measure("import tensorflow", "-c", "import tensorflow")
+    zoo("forecast sample:air_passengers --horizon 12")
     for size in (1, 10):
         work.panel(40 * size, 800).to_csv("large.csv", index=False)
         work.panel(3 * size, 170).to_csv("sales.csv", index=False)
@@ -41,6 +43,12 @@ def commands() -> None:
         zoo("predict forecast large.csv", f", {40 * size} series")
         zoo("classify texts.csv --text text --label label", f", {1000 * size:,} texts")
         zoo("predict classifier texts.csv", f", {1000 * size:,} texts")
+        readings = work.panel(1, 3000 * size).iloc[:, -1]
+        readings.mask(readings.index % 50 == 7).to_frame().to_csv(
+            "readings.csv", index_label="step"
+        )
+        zoo("detect readings.csv", f", {3000 * size:,} rows")
+        zoo("fill readings.csv", f", {3000 * size:,} rows")
     for arguments in (
         "forecast served",
         "forecast f.onnx",
@@ -55,7 +63,7 @@ with tempfile.TemporaryDirectory() as folder:
     os.chdir(folder)
     if "--recipes" in sys.argv:
         for recipe in recipes:
-            if recipe.stem != "common":
+            if "common.launch(" in recipe.read_text():
                 measure(f"{recipe.name} --quick", recipe, "--quick")
     else:
         commands()

@@ -13,7 +13,13 @@ import pandas as pd
 import zoo
 
 DATA = Path(os.environ.get("ZOO_DATA", "data"))
-TOURISM_LEVELS = ([], ["State"], ["Purpose"], ["State", "Purpose"], ["Region"])
+TOURISM_LEVELS: tuple[list[str], ...] = (
+    [],
+    ["State"],
+    ["Purpose"],
+    ["State", "Purpose"],
+    ["Region"],
+)
 
 
 def covered(table: pd.DataFrame, column: str) -> float:

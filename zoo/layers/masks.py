@@ -1,7 +1,7 @@
 """Padding: marking it, and moving real steps to the front for loops that need them there."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -11,7 +11,7 @@ from zoo._compat.masks import set_mask, takes_mask
 from zoo._types import Tensor
 
 SHUT_OUT = 1e4  # taken off a padded step's score, so that it wins no maximum and no softmax
-Loop = Callable[[Tensor, list[Tensor], Tensor], tuple[Tensor, Tensor, Sequence[Tensor]]]
+Loop = Callable[[Tensor, list[Tensor], Tensor], tuple[Tensor, Tensor, list[Tensor]]]
 
 
 @keras.saving.register_keras_serializable("zoo")

@@ -42,7 +42,7 @@ def named(outputs: Nested) -> Tensors:
 
 def sized(spec: tf.TensorSpec, batch: Size, steps: Size) -> list[Size]:
     """The shape of `spec`, with these sizes wherever its own are free."""
-    return [spec.shape[0] or batch, *(size or steps for size in spec.shape[1:])]
+    return [spec.shape[0] or batch] + [size or steps for size in spec.shape[1:]]
 
 
 def example_input(

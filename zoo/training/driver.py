@@ -72,7 +72,7 @@ class Driver:
         if isinstance(strategy, str):
             strategy = strategies.strategy(strategy)
         self.seed = int(seed)
-        self.strategy = strategy or tf.distribute.get_strategy()
+        self.strategy: tf.distribute.Strategy = strategy or tf.distribute.get_strategy()
         self.callbacks = list(callbacks or ())
         self.checkpoint = checkpoint
         self.verbose = verbose

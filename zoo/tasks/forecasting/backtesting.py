@@ -25,14 +25,14 @@ from .predictor import Predictor, restored
 from .settings import Settings
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from zoo.reports.plots import Figures
 
 _MOST_FOLDS = 24
 _ENOUGH_FORECASTS = 200
 
 
 class Backtest(backtests.Backtest):
-    def plot(self) -> dict[str, "Figure"]:
+    def plot(self) -> "Figures":
         """The backtest's pictures, as matplotlib figures by heading."""
         from zoo.reports import plots
 

@@ -66,7 +66,7 @@ def _regressed(predictor: Predictor, effects: Effects, outlook: Outlook, base: A
 
 def _read_by_networks(predictor: Predictor, panel: Panel) -> list[tuple[str, str]]:
     """The kind and name of each covariate that a member of the blend reads for itself."""
-    found = {}
+    found: dict[tuple[str, str], None] = {}
     for kind in ("future", "past"):
         names = owners(panel.schema, kind)
         for member in predictor.blend.used:

@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from zoo._types import Array, Config, Tensor, Tensors
+from zoo._types import Array, Arrays, Config, Tensor, Tensors
 from zoo.series.panel import Schema
 from zoo.serving.servable import Servable
 
@@ -32,7 +32,7 @@ def servable(predictor: Predictor, schema: Schema, reconciled: bool, format: str
         }
 
     def example(rng: np.random.Generator, batch: int, length: int) -> list[Array]:
-        raw = {name: rng.normal(size=(batch, *shape)) for name, shape in shapes.items()}
+        raw: Arrays = {name: rng.normal(size=(batch, *shape)) for name, shape in shapes.items()}
         raw["history"] = 10 + raw["history"].cumsum(axis=1)
         raw["history"][:, : min(length, layout.window - 2)] = np.nan
         for kind in layout.scalers.keys() & raw.keys():

@@ -209,7 +209,7 @@ def _can_be_fitted(held: HeldOut, layout: Layout) -> bool:
 
 
 def _training_pays(panel: Panel, layout: Layout) -> bool:
-    steps = np.count_nonzero(~np.isnan(panel.y))
+    steps = int(np.count_nonzero(~np.isnan(panel.y)))
     has_own_columns = layout.columns("past") or layout.columns("static")
     enough = _STEPS_THAT_PAY_WITH_COVARIATES if has_own_columns else _STEPS_THAT_PAY
     return steps >= enough and layout.horizon <= _LONGEST_PAYING_HORIZON

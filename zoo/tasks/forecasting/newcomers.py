@@ -20,7 +20,7 @@ def filled(estimate: Arrays, panel: Panel, origins: Array, quantiles: list[float
     }
     table["gain"] = table["gain"] * np.ones(horizon)
     table["shift"] = table["shift"] * np.ones(horizon)
-    for series in np.flatnonzero(panel.lengths == 0):
+    for series in np.flatnonzero(panel.lengths == 0).tolist():
         peers = _peers(panel, series, origins)
         mean = table["mean"][peers].mean(axis=0)
         between = np.maximum(

@@ -43,9 +43,8 @@ def unit_paths(history: Array, span: int, horizon: int, season: int, seed: int) 
     known = np.isfinite(errors)
     errors = np.where(known, errors, 0)
     errors -= known * errors.sum(1, keepdims=True) / np.maximum(known.sum(1, keepdims=True), 1)
-    informed = (known.mean(axis=1).min(axis=1) * span >= _FEWEST_ORIGINS) & errors.any(axis=1).all(
-        axis=1
-    )
+    enough = known.mean(axis=1).min(axis=1) * span >= _FEWEST_ORIGINS
+    informed = enough & (np.abs(errors).max(axis=1).min(axis=1) > 0)
     seen = _unit(np.where(informed[:, None, None], errors, assumed))
     return _unit(_mixed(seen, own, _DOUBT / (_DOUBT + span / horizon)))
 

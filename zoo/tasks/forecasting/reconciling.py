@@ -24,7 +24,6 @@ from .predictor import Predictor
 _FEWEST_SERIES = 3
 _MOST_GROUPS = 500
 _MOST_LABELS = 6
-_GROUP_DOUBT = 1.0  # a group's variance: this times its series' total, over the root of their count
 
 
 def applies(predictor: Predictor) -> bool:
@@ -95,7 +94,8 @@ def _spread(
     if not deviations.any():
         return np.zeros_like(deviations)
     variances = np.mean((deviations / deviations.max()) ** 2, axis=1)
-    doubt = _GROUP_DOUBT * (groups @ variances) / np.sqrt(groups.sum(axis=1))
+    # The larger a group, the more it is believed: no sum should lose much to its direct forecast.
+    doubt = (groups @ variances) / groups.sum(axis=1) ** 2
     shares = groups.multiply(variances * movable)
     system = (shares @ groups.T).toarray() + np.diag(np.maximum(doubt, 1e-30))
     disagreement = np.nan_to_num(direct - groups @ np.nan_to_num(estimate["mean"][rows]))

@@ -75,7 +75,8 @@ def _with_explained_values(tame: Panel, panel: Panel, design: Design) -> Panel:
     """Put back the wild values that come with most steps of some promotion or holiday."""
     y = tame.y.copy()
     wild = np.isnan(y) & ~np.isnan(panel.y)
-    for series in np.flatnonzero(np.logical_or.reduceat(wild.any(axis=1), panel.offsets[:-1])):
+    has_wild = np.logical_or.reduceat(wild.any(axis=1), panel.offsets[:-1])
+    for series in np.flatnonzero(has_wild).tolist():
         unusual = np.abs(design.history_of(panel, series)) >= 1
         span = slice(panel.offsets[series], panel.offsets[series] + len(unusual))
         together = unusual.T.astype(int) @ wild[span]

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -110,7 +110,7 @@ def _days(place: str, first_year: int, end_year: int) -> _Days:
 
     country, _, region = str(place).upper().partition("-")
 
-    def lookup(**options: object) -> dict[str, list[int]]:
+    def lookup(**options: Any) -> dict[str, list[int]]:
         table = holidays.country_holidays(
             country, region or None, range(first_year, end_year), **options
         )
