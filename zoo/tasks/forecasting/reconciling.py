@@ -93,10 +93,11 @@ def _spread(
     deviations = np.nan_to_num(estimate["deviation"][rows])
     if not deviations.any():
         return np.zeros_like(deviations)
-    variances = np.mean((deviations / deviations.max()) ** 2, axis=1)
-    # The larger a group, the more it is believed: no sum should lose much to its direct forecast.
-    doubt = (groups @ variances) / groups.sum(axis=1) ** 2
-    shares = groups.multiply(variances * movable)
+    # Series take their part in proportion to their spread, and a group is doubted as much as its
+    # average series. Variances in their place would put a common trend on the largest few.
+    spreads = deviations.mean(axis=1) / deviations.max()
+    doubt = (groups @ spreads) / groups.sum(axis=1)
+    shares = groups.multiply(spreads * movable)
     system = (shares @ groups.T).toarray() + np.diag(np.maximum(doubt, 1e-30))
     disagreement = np.nan_to_num(direct - groups @ np.nan_to_num(estimate["mean"][rows]))
     return shares.T @ np.linalg.solve(system, disagreement)
