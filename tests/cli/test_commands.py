@@ -29,11 +29,11 @@ def test_forecast_predict_and_export(sales, tmp_path, capsys):
     assert set(forecast["'@shop"]) == {"'=1+1", HOSTILE[1]}
     assert {"naive", "seasonal_naive", "dense"} <= set(pd.read_csv(out / "scores.csv")["model"])
     page = (out / "report.html").read_text()
-    assert "<script" not in page and "&lt;script" in page and "http" not in page.split("<img")[0]
+    assert HOSTILE[1] not in page and "alert(1)" in page  # tests/reports opens it in a browser
     main(["predict", str(out), sales])
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(capsys.readouterr().out)), forecast)
-    main(["export", str(out / "model"), str(tmp_path / "model.onnx")])
-    assert '"frequency": "monthly' in (tmp_path / "model.onnx.json").read_text()
+    main(["export", str(out / "model"), str(tmp_path / "served")])
+    assert '"frequency": "monthly' in (tmp_path / "served/card.json").read_text()
 
 
 def test_inspect_needs_no_tensorflow(sales, python):

@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator
 import keras
 import numpy as np
 import tensorflow as tf
-from keras import ops
 
 from zoo._types import Array, Arrays, Shape, Tensor, Tensors
 from zoo.evaluation.scores import naive_errors
@@ -23,6 +22,7 @@ from . import guards
 from .features import network_inputs
 from .holdout import HeldOut
 from .layout import LARGE_PANEL
+from .loss import PointAndPinball
 from .members import Trained
 from .origins import covariates_at, draw_origins, history_at, outcomes_at
 from .scaling import scaled
@@ -70,7 +70,7 @@ class Lessons:
         driver.train(
             "training",
             self._side_by_side(driver, networks),
-            dict.fromkeys(networks, self._loss),
+            dict.fromkeys(networks, PointAndPinball(self.layout.quantiles)),
             self._drawn(self.held.known, list(networks), lambda: driver.rng(0)),
             self._held_out(list(networks)),
             steps=self.steps,
@@ -84,7 +84,7 @@ class Lessons:
         driver.train(
             "finishing",
             self._side_by_side(driver, networks),
-            dict.fromkeys(networks, self._loss),
+            dict.fromkeys(networks, PointAndPinball(self.layout.quantiles)),
             self._drawn(self.panel, list(networks), lambda: driver.rng(1)),
             steps=_GENTLE * self.steps,
             rate=_GENTLE * _RATE,
@@ -96,16 +96,6 @@ class Lessons:
         with driver.building():
             inputs = {name: keras.Input(shape, name=name) for name, shape in self.shapes().items()}
             return keras.Model(inputs, {name: one(inputs) for name, one in networks.items()})
-
-    def _loss(self, truth: Tensor, output: Tensor) -> Tensor:
-        """Absolute or squared error of the point, plus pinball losses of the intervals' ends."""
-        actual, weight, wants_mean = ops.split(truth, 3, axis=1)
-        error = actual - output[:, :1]
-        point = ops.where(wants_mean > 0, ops.square(error * weight), ops.abs(error * weight))
-        quantiles = np.array(self.layout.quantiles, "float32")[:, None]
-        misses = ops.stop_gradient(error) - output[:, 1:] * np.sign(quantiles - 0.5)
-        pinball = (quantiles * misses + ops.relu(-misses)) * weight
-        return ops.mean(point, (1, 2)) + ops.mean(pinball, (1, 2))
 
     def _cut(self, panel: Panel, series: Array, origins: Array, targets: Array) -> Arrays:
         each = np.arange(len(series))
