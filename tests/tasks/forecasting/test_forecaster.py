@@ -298,3 +298,14 @@ def test_bad_settings(options, message):
         forecaster(3).set_params(**options).fit(daily(np.arange(30.0)))
     with pytest.raises(NotFittedError):
         forecaster(3).predict()
+
+
+def test_reading_options_are_remembered(tmp_path):
+    hours = pd.date_range("2024-01-01", periods=24 * 30, freq="h")
+    table = pd.DataFrame({"at": hours.strftime("%d|%m|%Y %H"), "y": 1.0})
+    table = pd.concat([table, table]).reset_index(drop=True)
+    options = {"date_format": "%d|%m|%Y %H", "repeats": "sum", "every": "D", "zone": "UTC"}
+    model = forecaster(2, model="naive").fit(table, "y", time="at", missing=-999, **options)
+    forecast = zoo.load(model.save(tmp_path / "saved")).predict(table)
+    assert forecast["forecast"].tolist() == [48, 48]
+    assert forecast["at"][0] == pd.Timestamp("2024-01-31", tz="UTC")

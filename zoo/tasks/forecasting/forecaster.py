@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,10 @@ from sklearn.base import clone
 
 from zoo._types import Arrays, PathLike
 from zoo.series.columns import Names
+from zoo.series.frames import Table
 from zoo.series.panel import Panel, Schema
 from zoo.serving.servable import Servable
+from zoo.tables.options import Codes
 from zoo.training.driver import Callbacks, Strategy
 
 from ..base import Task
@@ -92,19 +94,49 @@ class Forecaster(Task):
         self.verbose = verbose
 
     def fit(
-        self, frame: pd.DataFrame, target: Names = None, *, warm_start: bool = False, **columns: Any
+        self,
+        frame: Table,
+        target: Names = None,
+        *,
+        time: Names = None,
+        id: Names = None,
+        past: Names = (),
+        future: Names = (),
+        static: Names = (),
+        absent: str = "missing",
+        missing: Codes = None,
+        repeats: str | None = None,
+        every: str | float | None = None,
+        zone: str | None = None,
+        date_format: str | None = None,
+        warm_start: bool = False,
     ) -> Self:
         """Learn from a table.
 
         Args:
             target: the column to forecast, or several. It is found when evident.
             warm_start: fine-tune a fitted model, on the columns it knows, or the pretrained one.
-            **columns: `time`, `id`, `past`, `future` and `static` name columns. `absent`,
-                `missing`, `repeats`, `every`, `zone` and `date_format` say how rows become series.
+            time, id, past, future, static: the columns that have those roles.
+            absent, missing, repeats, every, zone, date_format: how the rows become series.
         """
         if warm_start and self.__sklearn_is_fitted__():
             return self.fit_panel(self.panel_of(frame), warm_start=True)
-        panel = Panel.from_table(frame, target=target, new_series=True, **columns)
+        panel = Panel.from_table(
+            frame,
+            target=target,
+            time=time,
+            id=id,
+            past=past,
+            future=future,
+            static=static,
+            absent=absent,
+            missing=missing,
+            repeats=repeats,
+            every=every,
+            zone=zone,
+            date_format=date_format,
+            new_series=True,
+        )
         return self.fit_panel(panel, warm_start=warm_start)
 
     def fit_panel(self, panel: Panel, *, warm_start: bool = False) -> Self:
@@ -134,7 +166,7 @@ class Forecaster(Task):
         return self
 
     def predict(
-        self, frame: pd.DataFrame | None = None, *, by: Names = None, cumulative: bool = False
+        self, frame: Table | None = None, *, by: Names = None, cumulative: bool = False
     ) -> pd.DataFrame:
         """The next `horizon` steps of each series in `frame`, or in the fitted data.
 
@@ -159,27 +191,27 @@ class Forecaster(Task):
         table.attrs["notes"] = notes
         return table
 
-    def explain(self, frame: pd.DataFrame | None = None) -> pd.DataFrame:
+    def explain(self, frame: Table | None = None) -> pd.DataFrame:
         """`forecast`, as `base` plus a column for each covariate and each holiday that is near."""
         outlook = self.outlook(frame)
         table = explaining.explain(self.predictor_, outlook)
         table.attrs["notes"] = outlook.notes
         return table
 
-    def review(self, previous: pd.DataFrame, frame: pd.DataFrame) -> "Backtest":
+    def review(self, previous: pd.DataFrame, frame: Table) -> "Backtest":
         """Score what `predict` gave earlier against what `frame` says happened since."""
         from .backtesting import review
 
         return review(self, previous, self.panel_of(frame))
 
-    def future_frame(self, frame: pd.DataFrame | None = None) -> pd.DataFrame:
+    def future_frame(self, frame: Table | None = None) -> pd.DataFrame:
         """The rows that `predict` needs after the history: fill in their known-future columns."""
         panel = self.panel_of(frame)
         going_on = (panel.lengths > 0) & ~has_ended(panel, self.horizon)
         rows, _ = panel.select(np.flatnonzero(going_on)).ahead(self.horizon)
         return rows.assign(**dict.fromkeys(self.schema_.columns.future, np.nan))
 
-    def export_inputs(self, frame: pd.DataFrame | None = None) -> Arrays:
+    def export_inputs(self, frame: Table | None = None) -> Arrays:
         """The arrays for which an export gives what `predict(frame)` gives, a row a series.
 
         A new item, which takes its forecast from other series, gets NaN from an export.
@@ -193,14 +225,14 @@ class Forecaster(Task):
             inputs["reconciliation"] = np.swapaxes(moves, 1, 2)
         return inputs
 
-    def plot(self, frame: pd.DataFrame | None = None) -> "Figure":
+    def plot(self, frame: Table | None = None) -> "Figure":
         """A matplotlib figure of history, forecast and intervals, for the first few series."""
         from zoo.reports import plots
 
         panel = self.outlook(frame).panel
         return plots.forecasts(panel, self.predict(frame), self.predictor_.layout.levels)
 
-    def panel_of(self, frame: pd.DataFrame | None = None) -> Panel:
+    def panel_of(self, frame: Table | None = None) -> Panel:
         """A table as series, read as the fitted one was; with no table, the fitted series."""
         self._require_fitted()
         if frame is not None:
@@ -212,7 +244,7 @@ class Forecaster(Task):
             )
         return self._history
 
-    def outlook(self, frame: pd.DataFrame | None = None) -> Outlook:
+    def outlook(self, frame: Table | None = None) -> Outlook:
         """The series of a table that are forecast, checked, with notes."""
         panel, predictor = self.panel_of(frame), self.predictor_
         outlook, notes = Outlook.of(panel, predictor.layout.horizon), []
